@@ -1,0 +1,1 @@
+"""See, test and change the knowledge behind a QA model's answer."""

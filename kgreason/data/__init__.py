@@ -1,0 +1,1 @@
+"""Questions from any file, named benchmarks and their downloads, dictionaries."""

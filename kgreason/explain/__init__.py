@@ -1,0 +1,1 @@
+"""Explanations of one question and of a question set: chains, what-if, faithfulness, exports."""

@@ -1,0 +1,1 @@
+"""The graph store and its readers, grounding, retrieval, relevance and batching."""

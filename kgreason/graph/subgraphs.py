@@ -1,0 +1,61 @@
+"""Retrieved subgraphs, one per (question, choice), as flat arrays.
+
+Shapes, here and in the models: G subgraphs, N nodes, T triples, E directed edges, U distinct concepts,
+R stored relations, F width of a concept vector, D width of a text vector, d model width, H heads, L layers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class NodeType(IntEnum):
+    QUESTION = 0
+    ANSWER = 1
+    OTHER = 2
+    CONTEXT = 3
+
+
+@dataclass(frozen=True)
+class Subgraphs:
+    """Subgraphs in question order, then choice order. Context nodes are added by batching, not stored."""
+
+    relations: tuple[str, ...]  # [R]
+    names: Sequence[str]  # [U], as people read them: "music room"
+    vectors: NDArray[np.int8]  # [U, F], of arbitrary length: normalise before use
+    keys: NDArray[np.int64]  # [U], hashes of the names, which break ties by content
+    node_ptr: NDArray[np.int64]  # [G + 1]
+    concept: NDArray[np.int32]  # [N], rows of `names`
+    node_type: NDArray[np.int8]  # [N]
+    relevance: NDArray[np.float32]  # [N], QA-GNN's ρ: lower is more relevant, mean magnitude about 1
+    triple_ptr: NDArray[np.int64]  # [G + 1]
+    triples: NDArray[np.int16]  # [T, 3]: head, relation, tail, with nodes counted within their subgraph
+    found: NDArray[np.int32]  # [G, 2]: nodes before the node cap, and triples before the triple cap
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def take(self, indices: NDArray[np.int64]) -> "Subgraphs":
+        """The subgraphs at `indices`, which may repeat. The concept table is shared, not copied."""
+        nodes, node_ptr = take_ragged(self.node_ptr, indices)
+        triples, triple_ptr = take_ragged(self.triple_ptr, indices)
+        return replace(
+            self,
+            node_ptr=node_ptr,
+            concept=self.concept[nodes],
+            node_type=self.node_type[nodes],
+            relevance=self.relevance[nodes],
+            triple_ptr=triple_ptr,
+            triples=self.triples.take(triples, axis=0),
+            found=self.found[indices],
+        )
+
+
+def take_ragged(ptr: NDArray[np.int64], rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The item positions of `rows` in a ragged array with offsets `ptr`, and the offsets of the result."""
+    sizes = ptr[rows + 1] - ptr[rows]
+    taken_ptr = np.concatenate([[0], np.cumsum(sizes)])
+    return np.arange(taken_ptr[-1]) + np.repeat(ptr[rows] - taken_ptr[:-1], sizes), taken_ptr

@@ -1,0 +1,1 @@
+"""Backbones, the edge selector, and the reasoner that joins them."""

@@ -1,0 +1,1 @@
+"""Graph encoders, one per file."""

@@ -1,0 +1,1 @@
+"""Recipes, checkpoint metadata and summaries. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Hugging Face encoders, packing, adapters and cached vectors."""

@@ -1,0 +1,1 @@
+"""The training loop, evaluation, sweeps and dictionary pre-training."""
