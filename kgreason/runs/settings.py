@@ -2,9 +2,19 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 Option = bool | int | float | str
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -23,3 +33,136 @@ class RetrievalSettings(Settings):
     """The frozen sentence encoder that turns a concept's name into its vector."""
     relevance_lm: str | None = None
     """A masked language model for QA-GNN's original relevance score. Without one, the score is a cosine."""
+
+
+class DataSettings(Settings):
+    """Each is a name or a file. Without `dev`, a part of `train` is held out."""
+
+    train: str
+    dev: str | None = None
+    test: str | None = None
+    """Evaluated once, after the epoch is chosen."""
+    graph: str | None = None
+    limit: PositiveInt | None = None
+    """Use only the first questions of each split, to try something quickly."""
+    layout: dict[str, Option | list[str] | None] = {}
+    """Columns and index base, for question files that leave them open."""
+
+
+class Schedule(Settings):
+    """AdamW with gradients clipped to norm 1. The best epoch on dev is kept."""
+
+    epochs: PositiveInt = 8
+    batch_size: PositiveInt = 32
+    micro_batch_size: PositiveInt = 32
+    """Questions in memory at once. It does not change the update."""
+    learning_rate: PositiveFloat = 1e-3
+    decay: bool = True
+    """Warm up over 6% of the steps, then fall linearly to zero. The papers keep the rate constant."""
+    weight_decay: NonNegativeFloat = 0.01
+    patience: PositiveInt | None = None
+
+
+class EncoderSettings(Settings):
+    """The language model that reads the question and its choices."""
+
+    name: str = MINILM
+    packed: bool = True
+    """One sequence per question, in which the choices cannot see each other. Else one sequence per choice."""
+    pooling: Literal["choice", "first"] = "choice"
+    """The mean of the choice's own tokens, or the first token (of the choice, when packed)."""
+    max_question_tokens: PositiveInt = 128
+    """A longer question loses its beginning, but never its last sentence."""
+    tuning: Literal["frozen", "lora", "full"] = "frozen"
+    lora_rank: PositiveInt = 8
+    lora_modules: Literal["attention", "all"] = "all"
+    joint: bool = False
+    """Tune with the graph model, as the papers do. Else tune once on text alone, and cache the vectors."""
+    frozen_epochs: NonNegativeInt = 0
+    """When joint: epochs in which only the graph model learns."""
+    folds: Literal[0, 2, 3, 4, 5] = 0
+    """When not joint: a training question's vectors come from an encoder tuned on the other folds."""
+    seed: NonNegativeInt = 0
+    """When not joint: its own seed, so that the runs of a sweep share one adapter."""
+    schedule: Schedule = Schedule(epochs=4, micro_batch_size=8, learning_rate=5e-4)
+    """When joint, only its learning rate applies."""
+
+
+class SelectorSettings(Settings):
+    """IBKS. The defaults of `features`, `relations` and `prior` go beyond the paper; see docs/methods.md."""
+
+    width: PositiveInt = 32
+    text: bool = True
+    """False is the paper's GIB ablation."""
+    relations: bool = True
+    features: bool = True
+    """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
+    prior: Literal["direct", "paths", "distance", "relevance"] = "direct"
+    p1: Probability = 0.8
+    p2: Probability = 0.25
+    penalty: Literal["kl", "sparsity"] = "kl"
+    beta: NonNegativeFloat = 0.1
+    ratio_weight: NonNegativeFloat = 0
+    """Holds each subgraph's mean keep probability to the prior's, which lets beta be small."""
+    rule: Literal["expected", "threshold"] = "expected"
+    """At inference keep each subgraph's round(Σπ) most probable triples, or those with π > 0.5."""
+    message_only: bool = False
+    random_share: Probability | None = None
+    """Keep this share at random instead, in training too."""
+
+
+class DictionarySettings(Settings):
+    """InferEM's dictionary: what is looked up, the encoder that reads entries, and how they reach the model."""
+
+    source: str = "wordnet"
+    """`wordnet`, `starter`, a WordNet folder, or a table of term and definition."""
+    injection: Literal["none", "concat", "attention", "layerwise"] = "none"
+    encoder: str = MINILM
+
+
+class RunSettings(Settings):
+    model: str
+    """A backbone's name, with `-ibks` for selection."""
+    seed: NonNegativeInt = 0
+    start_from: str | None = None
+    """A recipe whose checkpoint of the same model gives the first weights and the adapters."""
+    data: DataSettings
+    retrieval: RetrievalSettings = RetrievalSettings()
+    encoder: EncoderSettings = EncoderSettings()
+    backbones: dict[str, dict[str, Option]] = {}
+    """Each backbone's options, by its name."""
+    selector: SelectorSettings = SelectorSettings()
+    dictionary: DictionarySettings = DictionarySettings()
+    training: Schedule = Schedule()
+
+    @property
+    def backbone(self) -> str:
+        return self.model.removesuffix("-ibks")
+
+    @property
+    def selects(self) -> bool:
+        return self.model.endswith("-ibks")
+
+
+class Sizes(Settings):
+    """The widths that the data fixes for a model."""
+
+    text: int
+    """Of the text vector, with the dictionary's part if there is one."""
+    token: int
+    """Of the encoder's states, which are the first part of the text vector."""
+    concept: int
+    relations: int
+    entry: int = 0
+    """Of a dictionary entry's vector."""
+
+
+def describe(error: ValidationError, prefix: str = "") -> str:
+    """The first fault, by its dotted key."""
+    fault = error.errors()[0]
+    key = prefix + ".".join(map(str, fault["loc"]))
+    if fault["type"] == "extra_forbidden":
+        return f"Unknown setting {key!r}."
+    if fault["type"] == "missing":
+        return f"The setting {key!r} is required."
+    return f"Bad value {fault['input']!r} for {key!r}: {fault['msg'].lower()}."

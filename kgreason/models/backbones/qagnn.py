@@ -1,0 +1,134 @@
+"""QA-GNN (Yasunaga et al. 2021): graph attention over the subgraph and a context node that holds the text."""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import gelu
+
+from kgreason.errors import InputError
+from kgreason.graph.batch import Edges, GraphBatch, edge_type_count
+from kgreason.graph.subgraphs import NodeType
+from kgreason.models.backbone import Backbone, Output
+from kgreason.models.pooling import AttentionPool, presence
+from kgreason.models.sparse import edge_dot, edge_sum, gather, segment_softmax, segment_sum
+from kgreason.runs.settings import Dropout, Sizes
+from kgreason.text.features import Text
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What every layer of one pass shares."""
+
+    edges: Edges
+    side: Tensor  # [N, d], node type and relevance features
+    kind: Tensor  # [E], rows of `kind_states`
+    kind_states: Tensor  # [K, d], the paper's r_uv
+    counted: Tensor  # [E], gates for the softmax
+    passed: Tensor  # [E, 1], gates for the messages
+    degree: Tensor  # [E, 1], of the edge's source
+
+
+class AttentionLayer(nn.Module):
+    """For an edge u→v, with x = [h; side]:
+
+    α_uv = softmax over the edges leaving u of (W_q x_u)·(W_k [x_v; r_uv]) / √(d/H)
+    h'_v = GELU(MLP(Σ_u degree(u) α_uv W_m [x_u; r_uv]))
+
+    W_k and W_m are linear, so their node and edge halves are applied apart, to N nodes and K kinds.
+    """
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.node = nn.Linear(2 * width, 3 * width)
+        self.edge = nn.Linear(width, 2 * width, bias=False)
+        self.mlp = nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width))
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, h: Tensor, graph: Structure) -> tuple[Tensor, Tensor]:
+        """New states `[N, d]`, and α `[E, H]`."""
+        source, target, kind, nodes = graph.edges.source, graph.edges.target, graph.kind, len(h)
+        query, key, message = self._split(self.node(torch.cat([h, graph.side], dim=1)), 3)
+        kind_key, kind_message = self._split(self.edge(graph.kind_states), 2)
+        scores = edge_dot(query, key, source, target) + edge_dot(query, kind_key, source, kind)
+        attention = segment_softmax(scores / query.shape[2] ** 0.5, source, nodes, graph.counted) * graph.passed
+        weights = attention * graph.degree
+        total = edge_sum(weights, message, target, source, nodes) + edge_sum(weights, kind_message, target, kind, nodes)
+        return self.dropout(gelu(self.mlp(total.flatten(1)))), attention
+
+    def _split(self, projected: Tensor, parts: int) -> list[Tensor]:
+        return [part.contiguous() for part in projected.unflatten(1, (parts, self.heads, -1)).unbind(1)]
+
+
+class QAGNN(Backbone, name="qagnn"):
+    attention_note = "A softmax over the edges that leave each node, its self-loop and context links included."
+
+    def __init__(
+        self,
+        sizes: Sizes,
+        *,
+        width: PositiveInt = 64,
+        layers: PositiveInt = 2,
+        heads: PositiveInt = 4,
+        dropout: Dropout = 0.2,
+    ) -> None:
+        super().__init__(sizes)
+        if width % heads or width % 2:
+            raise InputError(f"The width of {self.name}, {width}, must be even and a multiple of its {heads} heads.")
+        self.width = width
+        # The head pools every node, so a chain can reach one triple further than messages travel.
+        self.hops = min(layers + 1, 4)
+        self.concept = nn.Linear(sizes.concept, width)
+        self.context = nn.Linear(sizes.text, width)
+        self.type_features = nn.Embedding(len(NodeType), width // 2)
+        self.relevance_features = nn.Linear(width // 2, width // 2)
+        # One table in three parts: a linear layer on the three one-hot vectors, without building them.
+        self.kind_parts = nn.Embedding(edge_type_count(sizes.relations) + 2 * len(NodeType), width)
+        self.kind_mlp = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width))
+        self.layers = nn.ModuleList(AttentionLayer(width, heads, dropout) for _ in range(layers))
+        self.skip = nn.Linear(2 * width, width)
+        self.pool = AttentionPool(sizes.text, width)
+        self.head = nn.Linear(2 * width + sizes.text, 1)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, text: Text, graphs: GraphBatch, gates: Tensor) -> Output:
+        structure = self.structure(graphs, gates)
+        h = first = self.embed(graphs, gelu(self.context(text.vector)))
+        attention = []
+        for layer in self.layers:
+            h, alpha = layer(h, structure)
+            attention.append(alpha)
+        return self.read_out(text.vector, graphs, gates, first, h, attention)
+
+    def embed(self, graphs: GraphBatch, context: Tensor) -> Tensor:
+        """h⁰ `[N, d]`, given the context nodes' `[G, d]`."""
+        return self.dropout(torch.cat([gelu(self.concept(graphs.x[: graphs.concepts])), context]))
+
+    def structure(self, graphs: GraphBatch, gates: Tensor) -> Structure:
+        edges, (kind, kinds) = graphs.edges, graphs.kinds
+        frequencies = 1.1 ** torch.arange(self.width // 2, device=gates.device, dtype=graphs.relevance.dtype)
+        relevance = self.relevance_features(torch.sin(graphs.relevance[:, None] * frequencies))
+        types = edge_type_count(graphs.relations)
+        parts = self.kind_parts(kinds + kinds.new_tensor([0, types, types + len(NodeType)]))
+        counted = edges.gates(self.counted(gates))
+        return Structure(
+            edges=edges,
+            side=gelu(torch.cat([gather(self.type_features.weight, graphs.node_type), relevance], dim=1)),
+            kind=kind,
+            kind_states=self.kind_mlp(parts.sum(1)),
+            counted=counted,
+            # Unless masking is message-only, the softmax has applied the gates already.
+            passed=(edges.gates(gates) if self.message_only else torch.ones_like(counted))[:, None],
+            degree=gather(segment_sum(counted, edges.source, len(graphs.node_type)), edges.source)[:, None],
+        )
+
+    def read_out(
+        self, vector: Tensor, graphs: GraphBatch, gates: Tensor, first: Tensor, last: Tensor, attention: list[Tensor]
+    ) -> Output:
+        """h* = GELU(V h⁰ + V' h^L), and the logit from [Pool(t, h*); t; h*_C]."""
+        nodes = gelu(self.skip(torch.cat([first, last], dim=1)))
+        pooled = self.pool(vector, nodes, graphs.node_graph, presence(graphs, self.counted(gates)))
+        logits = self.head(self.dropout(torch.cat([pooled, vector, nodes[graphs.concepts :]], dim=1)))
+        return Output(logits[:, 0], nodes, torch.stack(attention))
