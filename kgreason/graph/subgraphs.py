@@ -54,8 +54,13 @@ class Subgraphs:
         )
 
 
+def offsets(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Where each run of a ragged array starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
 def take_ragged(ptr: NDArray[np.int64], rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The item positions of `rows` in a ragged array with offsets `ptr`, and the offsets of the result."""
     sizes = ptr[rows + 1] - ptr[rows]
-    taken_ptr = np.concatenate([[0], np.cumsum(sizes)])
+    taken_ptr = offsets(sizes)
     return np.arange(taken_ptr[-1]) + np.repeat(ptr[rows] - taken_ptr[:-1], sizes), taken_ptr
