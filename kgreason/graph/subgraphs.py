@@ -64,3 +64,21 @@ def take_ragged(ptr: NDArray[np.int64], rows: NDArray[np.int64]) -> tuple[NDArra
     sizes = ptr[rows + 1] - ptr[rows]
     taken_ptr = offsets(sizes)
     return np.arange(taken_ptr[-1]) + np.repeat(ptr[rows] - taken_ptr[:-1], sizes), taken_ptr
+
+
+def no_subgraphs(count: int, relations: tuple[str, ...], width: int) -> Subgraphs:
+    """`count` empty subgraphs, for a model that reads no graph."""
+    ptr = np.zeros(count + 1, np.int64)
+    return Subgraphs(
+        relations=relations,
+        names=[],
+        vectors=np.empty((0, width), np.int8),
+        keys=np.empty(0, np.int64),
+        node_ptr=ptr,
+        concept=np.empty(0, np.int32),
+        node_type=np.empty(0, np.int8),
+        relevance=np.empty(0, np.float32),
+        triple_ptr=ptr,
+        triples=np.empty((0, 3), np.int16),
+        found=np.zeros((count, 2), np.int32),
+    )

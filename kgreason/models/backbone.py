@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from kgreason.errors import InputError
 from kgreason.graph.batch import GraphBatch
 from kgreason.models import backbones
-from kgreason.runs.settings import Option, Settings, Sizes, describe
+from kgreason.runs.schema import Option, Settings, describe
+from kgreason.runs.settings import Sizes
 from kgreason.text.features import Text
 
 _registry: dict[str, type["Backbone"]] = {}

@@ -1,26 +1,16 @@
-"""Everything that defines one training run. Unknown keys and values out of range are rejected."""
+"""Everything that defines one training run."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
-    ValidationError,
 )
 
-Probability = Annotated[float, Field(gt=0, lt=1)]
-Dropout = Annotated[float, Field(ge=0, lt=1)]
-Option = bool | int | float | str
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+from kgreason.runs.dictionary import DictionarySettings
+from kgreason.runs.schema import MINILM, Option, Probability, Schedule, Settings
 
 
 class RetrievalSettings(Settings):
@@ -47,20 +37,6 @@ class DataSettings(Settings):
     """Use only the first questions of each split, to try something quickly."""
     layout: dict[str, Option | list[str] | None] = {}
     """Columns and index base, for question files that leave them open."""
-
-
-class Schedule(Settings):
-    """AdamW with gradients clipped to norm 1. The best epoch on dev is kept."""
-
-    epochs: PositiveInt = 8
-    batch_size: PositiveInt = 32
-    micro_batch_size: PositiveInt = 32
-    """Questions in memory at once. It does not change the update."""
-    learning_rate: PositiveFloat = 1e-3
-    decay: bool = True
-    """Warm up over 6% of the steps, then fall linearly to zero. The papers keep the rate constant."""
-    weight_decay: NonNegativeFloat = 0.01
-    patience: PositiveInt | None = None
 
 
 class EncoderSettings(Settings):
@@ -111,15 +87,6 @@ class SelectorSettings(Settings):
     """Keep this share at random instead, in training too."""
 
 
-class DictionarySettings(Settings):
-    """InferEM's dictionary: what is looked up, the encoder that reads entries, and how they reach the model."""
-
-    source: str = "wordnet"
-    """`wordnet`, `starter`, a WordNet folder, or a table of term and definition."""
-    injection: Literal["none", "concat", "attention", "layerwise"] = "none"
-    encoder: str = MINILM
-
-
 class RunSettings(Settings):
     model: str
     """A backbone's name, with `-ibks` for selection."""
@@ -155,14 +122,3 @@ class Sizes(Settings):
     relations: int
     entry: int = 0
     """Of a dictionary entry's vector."""
-
-
-def describe(error: ValidationError, prefix: str = "") -> str:
-    """The first fault, by its dotted key."""
-    fault = error.errors()[0]
-    key = prefix + ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        return f"Unknown setting {key!r}."
-    if fault["type"] == "missing":
-        return f"The setting {key!r} is required."
-    return f"Bad value {fault['input']!r} for {key!r}: {fault['msg'].lower()}."

@@ -82,7 +82,11 @@ class Packer:
 
     def pack(self, tokens: Sequence[Tokens], device: torch.device) -> Sequences:
         packed = self.settings.packed
-        rows = [(t.question, t.choices) for t in tokens] if packed else [(t.question, [c]) for t in tokens for c in t.choices]
+        rows = (
+            [(t.question, t.choices) for t in tokens]
+            if packed
+            else [(t.question, [c]) for t in tokens for c in t.choices]
+        )
         shape = len(rows), max(len(question) + sum(map(len, choices)) for question, choices in rows)
         ids, positions = np.full(shape, self.tokenizer.pad_token_id), np.zeros(shape, np.int64)
         # Segment 0 is the question, and k its k-th choice.

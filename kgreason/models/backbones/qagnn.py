@@ -13,7 +13,8 @@ from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Backbone, Output
 from kgreason.models.pooling import AttentionPool, presence
 from kgreason.models.sparse import edge_dot, edge_sum, gather, segment_softmax, segment_sum
-from kgreason.runs.settings import Dropout, Sizes
+from kgreason.runs.schema import Dropout
+from kgreason.runs.settings import Sizes
 from kgreason.text.features import Text
 
 

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 from kgreason.graph.batch import GraphBatch
 from kgreason.models.backbone import Backbone, Output
-from kgreason.runs.settings import Dropout, Sizes
+from kgreason.runs.schema import Dropout
+from kgreason.runs.settings import Sizes
 from kgreason.text.features import Text
 
 

@@ -1,0 +1,121 @@
+"""Checkpoints on disk: finding, reading and safely replacing them."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from kgreason.errors import InputError
+from kgreason.runs.checkpoint import FORMAT, Record
+from kgreason.runs.schema import describe
+from kgreason.runs.weights import Weights, read_weights, weights_path
+from kgreason.storage import INSTALLED, ROOT, atomic, cache_path, fingerprint, home
+
+SHIPPED = ROOT / "checkpoints"
+RECORD = "checkpoint.json"
+
+
+def local_root() -> Path:
+    """Where training writes. A checkpoint here takes the place of a shipped one of the same name."""
+    return (home() / "checkpoints" if INSTALLED else SHIPPED) / "local"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    """What `open_checkpoint` takes to open it again."""
+    folder: Path
+    record: Record
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the checkpoint's results could."""
+        record = self.record
+        return fingerprint(record.weights, record.adapters, record.settings.model_dump(), record.graph.relations)
+
+    @property
+    def is_local(self) -> bool:
+        return self.folder.is_relative_to(local_root())
+
+    @property
+    def replaces_shipped(self) -> bool:
+        return self.is_local and (SHIPPED / self.folder.relative_to(local_root()) / RECORD).exists()
+
+    def weights(self) -> Weights:
+        if self.record.weights is None:
+            recipe = self.record.name.partition("/")[0]
+            raise InputError(f"{self.name} holds metrics only. Get its weights with `kgreason train {recipe}`.")
+        return read_weights(weights_path(self.folder, self.record.weights))
+
+    def adapter(self, role: str) -> Weights | None:
+        if role not in self.record.adapters:
+            return None
+        roots = [self.folder.parent.parent, *self.folder.parents, local_root(), SHIPPED]
+        paths = [weights_path(root / "adapters", self.record.adapters[role]) for root in roots]
+        return read_weights(next(filter(Path.exists, paths), paths[0]))
+
+
+def open_checkpoint(source: str | Path) -> Checkpoint:
+    """By name, such as `csqa-small/qagnn-ibks`, or by folder."""
+    for folder in (local_root() / source, SHIPPED / source, Path(source)):
+        if (folder / RECORD).is_file():
+            return Checkpoint(str(source), folder.absolute(), read_record(folder))
+    recipe = str(source).partition("/")[0]
+    names = checkpoint_names()
+    near = [name for name in names if name.startswith(f"{recipe}/")] or sorted({f"{n.split('/')[0]}/…" for n in names})
+    raise InputError(
+        f"There is no checkpoint {str(source)!r}. Give a folder with a {RECORD}, or one of {', '.join(near)}."
+    )
+
+
+def checkpoint_names() -> list[str]:
+    paths = [path for root in (SHIPPED, local_root()) for path in root.glob(f"*/*/{RECORD}")]
+    return sorted({f"{path.parent.parent.name}/{path.parent.name}" for path in paths})
+
+
+def read_record(folder: Path) -> Record:
+    path = folder / RECORD
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise InputError(
+                f"{path} has format {stored['format']}, and this kgreason reads up to {FORMAT}. Upgrade it."
+            )
+        return Record.model_validate(stored)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged. {describe(error)}") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. Restore it, or train the checkpoint again.") from None
+
+
+def save_checkpoint(root: Path, record: Record, weights: Weights, adapters: Mapping[str, Weights]) -> Path | None:
+    """Write `root/<name>`, and return where the run that it replaces is now kept.
+
+    Weights are named by content and the record is replaced last, so a reader or a crash finds the old checkpoint
+    or the new one, whole.
+    """
+    folder = root / record.name
+    lock = cache_path("locks", fingerprint(str(folder.resolve())))
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        kept = None
+        if (folder / RECORD).exists():
+            kept = root / "replaced" / record.name / fingerprint((folder / RECORD).read_bytes().hex())
+            if not kept.exists():
+                with atomic(kept) as draft:
+                    shutil.copytree(folder, draft)
+        if record.weights is not None:
+            weights.save(folder)
+            for adapter in adapters.values():
+                adapter.save(root / "adapters")
+        with atomic(folder / RECORD) as draft:
+            draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        for path in folder.glob("*.safetensors"):
+            if kept and path.stem != record.weights:
+                path.unlink()
+    return kept
