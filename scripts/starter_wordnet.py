@@ -1,7 +1,7 @@
 """Rebuild the starter's WordNet triples and licence notice from Debian's wordnet-base (WordNet 3.0)."""
 
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import combinations, product, takewhile
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -10,7 +10,7 @@ from kgreason.data.wordnet import Synset, find_wordnet, read_synsets
 from kgreason.graph.conceptnet import RELATIONS
 from kgreason.storage import STARTER
 
-# Each pointer has an opposite, so one direction is enough.
+# Of a pointer and its opposite, one is enough.
 POINTERS = {
     "@": "IsA",
     "@i": "IsA",
@@ -22,29 +22,58 @@ POINTERS = {
     ">": "Causes",
     "&": "RelatedTo",
     "=": "RelatedTo",
+    "+": "RelatedTo",
+    "^": "RelatedTo",
+    "\\": "RelatedTo",
 }
-COMMON_SENSES = 2
+SYMMETRIC = ("Antonym", "RelatedTo")
+COMMON_SENSES = 3
+MAX_SISTERS = 100
 
 
-def common_lemmas(synset: Synset) -> list[str]:
-    """Nodes are words, not meanings, so a word's rare meanings would only add links that look wrong."""
+def usable_lemmas(synset: Synset) -> list[str]:
+    """Nodes are words, not meanings, so rare meanings would add links that look wrong. Rare names only take space."""
     return [
         lemma.lower()
-        for lemma, sense in zip(synset.lemmas, synset.senses, strict=True)
-        if sense < COMMON_SENSES and len(lemma) > 1 and lemma.replace(" ", "").replace("-", "").isalpha()
+        for lemma, sense, count in zip(synset.lemmas, synset.senses, synset.counts, strict=True)
+        if (count or (sense < COMMON_SENSES and lemma.islower()))
+        and len(lemma) > 1
+        and lemma.replace(" ", "").replace("-", "").isalpha()
     ]
 
 
 def triples(synsets: dict[str, Synset]) -> Iterator[tuple[str, str, str]]:
-    for synset in synsets.values():
-        lemmas = common_lemmas(synset)
-        yield from ((lemma, "RelatedTo", lemmas[0]) for lemma in lemmas[1:])
-        for symbol, target, _ in synset.pointers:
-            if symbol in POINTERS:
-                # ConceptNet files a verb's hypernym under MannerOf, which is merged into HasSubevent.
-                relation = "HasSubevent" if (symbol, synset.part_of_speech) == ("@", "verb") else POINTERS[symbol]
-                for tail in common_lemmas(synsets[target])[:1]:
-                    yield from ((head, relation, tail) for head in lemmas[: None if symbol[0] == "@" else 1])
+    usable = {key: usable_lemmas(synset) for key, synset in synsets.items()}
+    # Words that occur in WordNet's tagged texts get every link, as common words do in ConceptNet.
+    common = {lemma for s in synsets.values() for lemma, count in zip(s.lemmas, s.counts, strict=True) if count}
+
+    def names(key: str) -> list[str]:
+        return [lemma for position, lemma in enumerate(usable[key]) if position == 0 or lemma in common]
+
+    def linked(key: str, symbol: str) -> list[str]:
+        return [pointer.target for pointer in synsets[key].pointers if pointer.symbol == symbol]
+
+    for key, synset in synsets.items():
+        # ConceptNet files a verb's hypernym under MannerOf, which is merged into HasSubevent.
+        relations = POINTERS | {"@": "HasSubevent"} if synset.part_of_speech == "verb" else POINTERS
+        yield from ((min(a, b), "RelatedTo", max(a, b)) for a, b in product(usable[key], names(key)))
+        for symbol, target, words in synset.pointers:
+            if symbol not in relations:
+                continue
+            pairs = list(product(names(key), names(target)))
+            if words:
+                head, tail = synset.lemmas[words[0]], synsets[target].lemmas[words[1]]
+                pairs = [(head, tail)] if head in common and head in usable[key] and tail in usable[target] else []
+            for head, tail in pairs:
+                head, tail = sorted((head, tail)) if relations[symbol] in SYMMETRIC else (head, tail)
+                yield head, relations[symbol], tail
+        if synset.part_of_speech == "noun":
+            heads = common.intersection(usable[key])
+            for grandparent in (above for parent in linked(key, "@") for above in linked(parent, "@")):
+                yield from product(heads, ["IsA"], usable[grandparent][:1])
+            sisters = sorted(common.intersection(name for child in linked(key, "~") for name in usable[child][:1]))
+            if len(sisters) <= MAX_SISTERS:
+                yield from ((a, "RelatedTo", b) for a, b in combinations(sisters, 2))
 
 
 def main() -> None:

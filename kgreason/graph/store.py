@@ -86,7 +86,7 @@ class KnowledgeGraph:
 
 def store_version() -> tuple[int, str]:
     """Part of every cache key. Raise the number when a reader, the lexicon or the layout changes."""
-    return 1, version("simplemma")
+    return 2, version("simplemma")
 
 
 def write_store(facts: Facts, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Words as grounding compares them: without case, accents or inflection."""
 
+# ruff: noqa: SIM905 (word lists read best as text)
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -53,7 +54,7 @@ def lemma(word: str) -> str:
 
 def has_content(words: Sequence[str]) -> bool:
     """Whether any word is neither a stop word nor filler."""
-    return any(word not in STOP_WORDS and word not in FILLER for word in words)
+    return any(word not in STOP_WORDS and word not in FILLER and lemma(word) not in FILLER for word in words)
 
 
 @lru_cache(2**17)
