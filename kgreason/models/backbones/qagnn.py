@@ -109,7 +109,8 @@ class QAGNN(Backbone, name="qagnn"):
 
     def structure(self, graphs: GraphBatch, gates: Tensor) -> Structure:
         edges, (kind, kinds) = graphs.edges, graphs.kinds
-        frequencies = 1.1 ** torch.arange(self.width // 2, device=gates.device, dtype=graphs.relevance.dtype)
+        # Powers taken on the device would differ in the last bit, which the highest frequencies magnify.
+        frequencies = graphs.relevance.new_tensor([1.1**j for j in range(self.width // 2)])
         relevance = self.relevance_features(torch.sin(graphs.relevance[:, None] * frequencies))
         types = edge_type_count(graphs.relations)
         parts = self.kind_parts(kinds + kinds.new_tensor([0, types, types + len(NodeType)]))
