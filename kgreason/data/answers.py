@@ -11,8 +11,8 @@ from string import ascii_lowercase
 from kgreason.data.tables import quoted
 from kgreason.errors import InputError
 
-_MARK = re.compile(r"(?:(?:choice|option|answer|ending|sol)[ _]?)?\(?([a-z]|\d{1,3})(?:\.0+)?[.):]?")
-_LETTER_AND_TEXT = re.compile(r"\(?([a-z])[.):]\s+(.+)", re.DOTALL)
+_MARK = re.compile(r"(?:(?:choice|option|answer|ending|sol)[ _]?)?\(?([a-z]|\d\d?)(?:\.0+)?[.):]?")
+_LETTER_BEFORE_TEXT = re.compile(r"^\(?[A-Za-z][.):]\s+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,18 +49,17 @@ def _by_label(answer: Answer) -> int | None:
 def _by_letter(answer: Answer) -> int | None:
     if answer.labels and all(len(label) == 1 and label.isalpha() for label in answer.labels):
         return None  # The file's own letters, which need not be in order, are the ones meant.
-    spelled_out = _LETTER_AND_TEXT.fullmatch(answer.text.casefold())
-    letter = spelled_out[1] if spelled_out else answer.mark
-    index = ascii_lowercase.find(letter) if letter else -1
-    if not 0 <= index < len(answer.choices):
-        return None
-    return index if not spelled_out or spelled_out[2] == answer.choices[index].casefold() else None
+    index = ascii_lowercase.find(answer.mark) if answer.mark else -1
+    return index if 0 <= index < len(answer.choices) else None
 
 
 def _by_text(answer: Answer) -> int | None:
-    alike = {choice for choice in answer.choices if choice.casefold() == answer.text.casefold()}
-    text = alike.pop() if len(alike) == 1 else answer.text
-    return answer.choices.index(text) if text in answer.choices else None
+    # In "B. honey", the text is what counts.
+    for text in (answer.text, _LETTER_BEFORE_TEXT.sub("", answer.text)):
+        alike = {choice for choice in answer.choices if choice.casefold() == text.casefold()}
+        if (meant := alike.pop() if len(alike) == 1 else text) in answer.choices:
+            return answer.choices.index(meant)
+    return None
 
 
 def _by_number(answer: Answer, base: int) -> int | None:

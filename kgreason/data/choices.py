@@ -12,6 +12,8 @@ from kgreason.errors import InputError
 
 _TEXT_KEYS = ("text", "texts", "value", "content", "choice", "option", "answer")
 _LABEL_KEYS = ("label", "labels", "key", "letter", "id")
+# A data frame saved as CSV holds `array(['a', 'b'], dtype=object)`, or `['a' 'b']`, which Python would read as 'ab'.
+_NUMPY_SPELLING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?|array\(|,\s*dtype=object\)""")
 
 
 def unpack_choices(field: Any) -> tuple[list[str], list[str]]:
@@ -47,7 +49,7 @@ def _parsed(cell: str) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(cell, parse_int=str, parse_float=str)
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(cell)
+            return ast.literal_eval(_NUMPY_SPELLING.sub(_as_python, cell))
     before, *parts = re.split(r"(?:^|\s)\(([A-Z])\)\s", cell)
     if not before and len(parts) > 2 and ascii_uppercase.startswith("".join(parts[::2])):
         return parts[1::2]
@@ -58,3 +60,8 @@ def _parsed(cell: str) -> Any:
             'or write them as a JSON list: ["one", "two"].'
         )
     return cell.split(separators[0])
+
+
+def _as_python(match: re.Match[str]) -> str:
+    text, missing_comma = match.groups("")
+    return f"{text}," if missing_comma else text

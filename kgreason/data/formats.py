@@ -110,7 +110,8 @@ def _text(data: bytes) -> io.TextIOWrapper:
 
 def _delimited(data: bytes, suffix: str, name: str) -> Sheet:
     csv.field_size_limit(limits.MAX_UNPACKED_BYTES)
-    delimiter = "\t" if suffix == ".tsv" else max(",;\t|", key=lambda candidate: _fit(data, candidate))
+    tabbed = suffix == ".tsv" and b"\t" in data
+    delimiter = "\t" if tabbed else max(",;\t|", key=lambda candidate: _fit(data, candidate))
     reader = csv.reader(_text(data), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         return Sheet(_limited(map(tuple, reader), name))

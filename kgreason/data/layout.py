@@ -11,14 +11,16 @@ from kgreason.data.tables import Table, cell_text, find_column, name_key, quoted
 from kgreason.errors import InputError
 
 # Within each list, the earliest name that a file has is the one used.
-QUESTION = ("question", "question stem", "question text", "stem", "startphrase", "goal", "ctx", "sentence")
-QUESTION += ("prompt", "query", "problem", "input", "text", "questions", "q")  # type: ignore[assignment]
+# fmt: off
+QUESTION = ("question", "question stem", "question text", "stem", "startphrase", "goal", "ctx", "sentence", "prompt",
+            "query", "problem", "input", "text", "questions", "q")
 CHOICES = ("choices", "question choices", "options", "answer choices", "answer options", "endings", "candidates")
 ANSWER_KEYS = ("answer key", "answer idx", "answer index", "answer letter", "answer label", "correct index")
-ANSWER = (*ANSWER_KEYS, "answer", "correct answer", "correct option", "correct choice", "correct", "gold", "label")
-ANSWER += ("gold label", "right answer", "target", "solution", "key", "ans")  # type: ignore[assignment]
+ANSWER = (*ANSWER_KEYS, "answer", "correct answer", "correct option", "correct choice", "right answer", "correct",
+          "gold", "gold label", "label", "target", "solution", "key", "ans")
 CONTEXT = ("context", "passage", "article", "paragraph", "premise", "story")
 ID = ("id", "question id", "qid", "uid", "example id")
+# fmt: on
 _CHOICE_COLUMN = re.compile(
     r"(choice|option|opt|op|ending|solution|sol|answer|ans|candidate|alternative|)(\d\d?|[a-z])"
 )
@@ -54,22 +56,29 @@ class Layout:
             return False
         if self.header:
             return not named or bool(named.intersection(keys))
+        series = _choice_series(keys)
+        if (named and named <= set(keys)) or any(series):  # Any prefix, as in `option1`, `option2`.
+            return True
+        # Familiar words prove little: "problem", "key", "A" and "B" are also choices, but those follow a question.
         roles = (QUESTION, CHOICES, ANSWER, CONTEXT, ID)
-        known = [not set(map(name_key, names)).isdisjoint(keys) for names in roles]
-        # One familiar word proves nothing: "story" and "key" are also choices, and so are "A" and "B".
-        has_choices = known[1] or any(prefix or known[0] for prefix in _choice_series(keys))
-        return bool(named and named <= set(keys)) or has_choices or (known[0] and any(known[2:]))
+        parts = [not set(map(name_key, names)).isdisjoint(keys) for names in roles] + [bool(series)]
+        first = next(cell for cell in cells if cell)
+        return sum(parts) > 1 and (not _is_sentence(first) or keys[0] in map(name_key, QUESTION))
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a table's rows. With `answer_is_last`, the answer is the last filled cell among `choices`."""
+    """Positions in a table's rows, and the header's `labels` for the choices.
+
+    With `answer_is_last`, the answer is the last filled cell among `choices`.
+    """
 
     question: int
     choices: list[int]
     answer: int | None
     context: int | None
     id: int | None
+    labels: tuple[str, ...] = ()
     answer_is_last: bool = False
     answers_are_keys: bool = False
     choices_from_zero: bool = False
@@ -87,9 +96,17 @@ def find_columns(table: Table, layout: Layout) -> Columns:
     context = place(layout.context, "--context-column", CONTEXT)
     identifier = place(layout.id, "--id-column", ID)
     if table.names is None:
-        return _by_position(
-            table, layout, Columns(-1 if question is None else question, choices, answer, context, identifier)
-        )
+        free = [p for p in used_positions(table) if p not in (question, *choices, answer, context, identifier)]
+        if question is None:
+            question = _first_column(table, free, layout.header)
+        rest = [position for position in free if position > question]
+        if not choices and not rest:
+            raise InputError(
+                f"{table.source} has no columns of choices after the question. Separate the columns with commas, "
+                "semicolons or tabs, or give their numbers with --choice-column."
+            )
+        answer_is_last = not choices and answer is None and _ends_in_answers(table, rest)
+        return Columns(question, choices or rest, answer, context, identifier, answer_is_last=answer_is_last)
     if question is None:
         raise _not_found(table, "the question", "--question-column")
     keys = [name_key(name) for name in table.names]
@@ -102,6 +119,7 @@ def find_columns(table: Table, layout: Layout) -> Columns:
         answer,
         context,
         identifier,
+        labels=tuple(table.names[position] for position in choices),
         answers_are_keys=answer is not None and keys[answer] in map(name_key, ANSWER_KEYS),
         choices_from_zero=len(choices) > 1 and re.fullmatch(r"\D*0", keys[choices[0]]) is not None,
     )
@@ -157,32 +175,20 @@ def _choice_columns(table: Table, keys: list[str]) -> list[int]:
     return positions
 
 
-def _by_position(table: Table, layout: Layout, given: Columns) -> Columns:
-    """Without a header: the question, its choices, and perhaps the answer."""
-    taken = (given.question, *given.choices, given.answer, given.context, given.id)
-    free = [position for position in used_positions(table) if position not in taken]
-    if len(free) + len(given.choices) < (1 if layout.question else 2):
-        raise InputError(
-            f"{table.source} has too few columns for a question and its choices. "
-            "Separate them with commas, semicolons or tabs."
-        )
-    question = given.question if layout.question else (free or [0]).pop(0)
-    texts = [str(cell or "").strip() for cell in table.cells(question)]
-    if not layout.question and not any(map(_is_sentence, texts)):
+def _first_column(table: Table, free: list[int], header: bool | None) -> int:
+    """Without a header the question comes first, unless what is there looks like ids or an unknown header."""
+    texts = [str(cell or "").strip() for cell in table.cells(free[0])] if free else []
+    if not texts or (header is None and not any(map(_is_sentence, texts))):
         raise InputError(
             f"{table.source} has no header that is recognised, and its first column ({quoted(texts, 3)}) does not "
-            "look like questions. Give the columns' names or numbers with --question-column and --id-column."
+            "look like questions. Give the columns' names or numbers with --question-column and --choice-column."
         )
-    if layout.header is None and not _is_sentence(texts[0]) and (any(map(_is_sentence, texts)) or len(texts) == 1):
+    if header is None and texts[0] and not _is_sentence(texts[0]):
         raise InputError(
             f"{table.where(0)} starts with {quoted(texts[:1])}, which could be a header or a question. Pass "
             "--no-header, or name the columns with --question-column, --choice-column and --answer-column."
         )
-    choices = given.choices or [position for position in free if position > question]
-    answer_is_last = not given.choices and given.answer is None and _ends_in_answers(table, choices)
-    if not choices:
-        raise InputError(f"{table.source} has no columns after the question. Give their numbers with --choice-column.")
-    return Columns(question, choices, given.answer, given.context, given.id, answer_is_last)
+    return free[0]
 
 
 def _is_sentence(text: str) -> bool:
@@ -190,16 +196,24 @@ def _is_sentence(text: str) -> bool:
 
 
 def _ends_in_answers(table: Table, positions: list[int]) -> bool:
-    rows = [[row[position] for position in positions if position < len(row)] for row in table.rows]
-    filled = [
-        [text for cell in row if (text := cell_text(str(cell) if isinstance(cell, list | dict) else cell))]
-        for row in rows
-    ]
-    fits = [len(cells) > 2 and Answer("", cells[-1], cells[:-1]).is_readable for cells in filled]
-    if any(fits) and not all(fits):
-        raise InputError(
-            f"{table.where(fits.index(True))} seems to end in its answer, but row {table.numbers[fits.index(False)]} "
-            "does not, and there is no header to say. Correct the row, or give the columns' numbers with "
-            "--answer-column or --choice-column."
+    """Whether the last cell of each row of a file without a header is its answer, and not one more choice."""
+    cells = zip(*map(table.cells, positions), strict=True)
+    rows = [[text for cell in row if cell is not None and (text := cell_text(str(cell)))] for row in cells]
+    fits = [len(row) > 2 and Answer("", row[-1], row[:-1]).is_readable for row in rows]
+    if all(fits):
+        doubt = f"{table.source} has numbers as choices, so its last column could be a choice or the answer"
+        if not all(text.isdecimal() for row in rows for text in row):
+            return True
+    elif any(fits):
+        doubt = (
+            f"{table.where(fits.index(True))} seems to end in its answer, but row "
+            f"{table.numbers[fits.index(False)]} does not"
         )
-    return all(fits)
+    else:
+        doubt = f"{table.source} has a column of letters or lists where single choices are expected"
+        if not any(all(re.match(r"[A-Za-z]$|[\[{]", text) for text in column) for column in zip(*rows, strict=False)):
+            return False
+    raise InputError(
+        f"{doubt}, and there is no header to settle it. Correct the file, or give the columns' numbers with "
+        "--choice-column and --answer-column."
+    )

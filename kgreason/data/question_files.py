@@ -82,17 +82,18 @@ def _flattened(table: Table) -> Table:
     return replace(table, names=names, rows=rows)
 
 
-def _parse_row(row: Row, columns: Columns, default_id: str) -> tuple[Question, list[str], str]:
+def _parse_row(row: Row, columns: Columns, default_id: str) -> tuple[Question, Sequence[str], str]:
     """The question, its choices' labels, and its answer as written."""
 
     def cell(position: int | None) -> Any:
         return row[position] if position is not None and position < len(row) else None
 
     answer = cell_text(cell(columns.answer))
+    labels: Sequence[str]
     if len(columns.choices) == 1:
         choices, labels = unpack_choices(cell(columns.choices[0]))
     else:
-        choices, labels = [cell_text(cell(position)) for position in columns.choices], []
+        choices, labels = [cell_text(cell(position)) for position in columns.choices], columns.labels
     _drop_padding(choices)
     if columns.answer_is_last:
         answer = choices.pop()

@@ -34,7 +34,8 @@ class Table:
 def cell_text(value: Any) -> str:
     """A cell as text, without the spaces around it. Only a cell that holds nothing is empty."""
     if isinstance(value, str):
-        return value.strip()
+        # Pasting from the web leaves no-break spaces, and fixed-width exports leave NULs.
+        return value.replace("\xa0", " ").replace("\0", "").strip()
     if value is None or value != value:
         return ""
     if isinstance(value, float):
