@@ -1,4 +1,7 @@
-"""The compiled loops of retrieval. They work on many subgraphs at once, as ragged arrays with offsets."""
+"""The compiled loops of retrieval. They work on many subgraphs at once, as ragged arrays with offsets.
+
+Indices are cast to unsigned in the inner loops, which spares numba's check for negative ones.
+"""
 
 import numpy as np
 from numba import njit
@@ -15,6 +18,7 @@ Adjacency = tuple[Offsets, Nodes, Shorts, Shorts]
 def reach(graph: Adjacency, seed_ptr: Offsets, seeds: Nodes) -> tuple[Offsets, Nodes]:
     """Each subgraph's seeds, then every other node that is adjacent to two of them."""
     edge_ptr, neighbour, edge_kind, relation_of = graph
+    drops = relation_of.min() < 0
     # For each node, the last seed that touched it. Seeds are numbered across subgraphs, so this is never cleared.
     touched = np.zeros(len(edge_ptr) - 1, np.int32)
     ptr = np.zeros(len(seed_ptr), np.int64)
@@ -30,10 +34,10 @@ def reach(graph: Adjacency, seed_ptr: Offsets, seeds: Nodes) -> tuple[Offsets, N
             nodes[size] = seeds[s]
             size += 1
         for s in range(first, end):
-            for e in range(edge_ptr[seeds[s]], edge_ptr[seeds[s] + 1]):
-                node = neighbour[e]
-                if relation_of[edge_kind[e] >> 1] < 0:
+            for e in range(np.uint64(edge_ptr[seeds[s]]), np.uint64(edge_ptr[seeds[s] + 1])):
+                if drops and relation_of[edge_kind[e] >> 1] < 0:
                     continue
+                node = np.uint32(neighbour[e])
                 if touched[node] <= 2 * first:
                     touched[node] = 2 * s + 1
                 elif touched[node] < 2 * s + 1:
@@ -63,50 +67,70 @@ def shortlist(ptr: Offsets, kept_ptr: Offsets, nodes: Nodes, cost: NDArray[np.fl
     """Fill each run of `kept_ptr` with positions from the same run of `ptr`: lowest cost first, then lowest node."""
     kept = np.empty(kept_ptr[-1], np.int64)
     for run in range(len(ptr) - 1):
-        first, end = kept_ptr[run], kept_ptr[run + 1]
-        for n in range(ptr[run], ptr[run + 1]):
-            # Insertion into a short list, which most candidates fail to enter at the first comparison.
-            slot = min(first + n - ptr[run], end)
-            while slot > first:
-                other = kept[slot - 1]
-                if cost[other] < cost[n] or (cost[other] == cost[n] and nodes[other] < nodes[n]):
-                    break
-                if slot < end:
-                    kept[slot] = other
-                slot -= 1
-            if slot < end:
-                kept[slot] = n
+        start, stop, room = ptr[run], ptr[run + 1], kept_ptr[run + 1] - kept_ptr[run]
+        if room == 0:
+            continue
+        # A counting sort into as many buckets as nodes leaves almost nothing for the insertion sort to move.
+        low, high = cost[start:stop].min(), cost[start:stop].max()
+        scale = (stop - start - 1) / (high - low + 1e-9)
+        bucket_ptr = np.zeros(stop - start + 1, np.int64)
+        for n in range(start, stop):
+            bucket_ptr[int((cost[n] - low) * scale) + 1] += 1
+        for bucket in range(stop - start):
+            bucket_ptr[bucket + 1] += bucket_ptr[bucket]
+        order, filled = np.empty(stop - start, np.int64), bucket_ptr.copy()
+        for n in range(start, stop):
+            bucket = int((cost[n] - low) * scale)
+            if bucket_ptr[bucket] < room:
+                slot = filled[bucket]
+                filled[bucket] += 1
+                while slot > bucket_ptr[bucket]:
+                    other = order[slot - 1]
+                    if cost[other] < cost[n] or (cost[other] == cost[n] and nodes[other] < nodes[n]):
+                        break
+                    order[slot] = other
+                    slot -= 1
+                order[slot] = n
+        for slot in range(room):
+            kept[kept_ptr[run] + slot] = order[slot]
     return kept
 
 
 @njit(cache=True, nogil=True)
-def induce(graph: Adjacency, node_ptr: Offsets, nodes: Nodes) -> tuple[Offsets, Shorts]:
-    """The triples among each subgraph's nodes, flat, with nodes counted within their subgraph."""
+def induce(graph: Adjacency, owned: Nodes, node_ptr: Offsets, nodes: Nodes) -> tuple[Offsets, Shorts]:
+    """The triples among each subgraph's nodes, flat, with nodes counted within their subgraph.
+
+    Only the edges that a node owns are read. A hub owns few, since a triple belongs to its end of lower degree.
+    """
     edge_ptr, neighbour, edge_kind, relation_of = graph
-    place = np.zeros(len(edge_ptr) - 1, np.int16)  # 1 + a node's position in the current subgraph
-    last_pair = np.zeros(relation_of.max() + 1, np.int64)
+    place = np.zeros(len(owned), np.int16)  # 1 + a node's position in the current subgraph
+    last_pair = np.zeros(2 * relation_of.max() + 2, np.int64)
     ptr = np.zeros(len(node_ptr), np.int64)
-    triples = np.empty(3 * 1024, np.int16)
-    size = 0
+    # Room for every edge that will be read. Pages that are never written cost nothing.
+    triples = np.empty(3 * owned[nodes].sum(), np.int16)
+    inside = np.empty(owned.max() + 1, np.int64)
     for g in range(len(node_ptr) - 1):
-        members = nodes[node_ptr[g] : node_ptr[g + 1]]
-        for n in range(len(members)):
-            place[members[n]] = n + 1
-        for n in range(len(members)):
-            start, stop = edge_ptr[members[n]], edge_ptr[members[n] + 1]
-            while 3 * (size + stop - start) > len(triples):
-                triples = np.concatenate((triples, triples))
-            for e in range(start, stop):
-                tail = place[neighbour[e]]
-                if tail and not edge_kind[e] & 1:
-                    relation = relation_of[edge_kind[e] >> 1]
-                    # Relations that were mapped to one name must not give the same triple twice.
-                    pair = (node_ptr[g] + n) * 2**15 + tail
-                    if relation >= 0 and last_pair[relation] != pair:
-                        last_pair[relation] = pair
-                        triples[3 * size], triples[3 * size + 1], triples[3 * size + 2] = n, relation, tail - 1
-                        size += 1
-        for node in members:
-            place[node] = 0
+        first, end, size = node_ptr[g], node_ptr[g + 1], ptr[g]
+        for n in range(first, end):
+            place[nodes[n]] = n - first + 1
+        for n in range(first, end):
+            # Collecting without a branch is faster, since no processor can guess which neighbours are inside.
+            start, count = np.uint64(edge_ptr[nodes[n]]), np.uint64(0)
+            for e in range(start, start + np.uint64(owned[nodes[n]])):
+                inside[count] = e
+                count += np.uint64(place[np.uint32(neighbour[e])] != 0)
+            for i in range(count):
+                edge = np.uint64(inside[i])
+                other, relation = place[np.uint32(neighbour[edge])] - 1, relation_of[np.uint16(edge_kind[edge] >> 1)]
+                # Relations that were mapped to one name must not give the same triple twice.
+                backward, pair = edge_kind[edge] & 1, n * 2**15 + other + 1
+                if relation >= 0 and last_pair[np.uint64(2 * relation + backward)] != pair:
+                    last_pair[np.uint64(2 * relation + backward)] = pair
+                    triples[np.uint64(3 * size + 2 * backward)] = n - first
+                    triples[np.uint64(3 * size + 1)] = relation
+                    triples[np.uint64(3 * size + 2 - 2 * backward)] = other
+                    size += 1
+        for n in range(first, end):
+            place[nodes[n]] = 0
         ptr[g + 1] = size
-    return ptr, triples[: 3 * size]
+    return ptr, triples[: 3 * ptr[-1]]

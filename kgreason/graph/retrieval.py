@@ -119,15 +119,18 @@ def cut(
     node_ptr = offsets(node_counts)
     node_type = np.tile(np.arange(3, dtype=np.int8), len(counts)).repeat(counts.ravel())
 
-    triple_ptr, flat = induce(_adjacency(graph), node_ptr, nodes)
+    triple_ptr, flat = induce(_adjacency(graph), graph.owned, node_ptr, nodes)
     triples, triple_counts = flat.reshape(-1, 3), np.diff(triple_ptr)
     if (triple_counts > settings.max_triples).any():
         keep = np.ones(len(triples), bool)
         for g in np.flatnonzero(triple_counts > settings.max_triples):
-            ends = triples[triple_ptr[g] : triple_ptr[g + 1], ::2]
+            found = triples[triple_ptr[g] : triple_ptr[g + 1]]
+            ends = found[:, ::2]
             direct = node_type[node_ptr[g] + ends].sum(1) == NodeType.QUESTION + NodeType.ANSWER
             # Nodes are in order of importance, so a triple is as important as its later end.
-            keep[triple_ptr[g] + np.lexsort((ends.max(1), ~direct))[settings.max_triples :]] = False
+            keep[triple_ptr[g] + np.lexsort((*found.T, ends.min(1), ends.max(1), ~direct))[settings.max_triples :]] = (
+                False
+            )
         triples = triples.compress(keep, axis=0)
     return {
         "nodes": nodes,

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from kgreason.errors import InputError
 from kgreason.graph.lexicon import Lexicon, build_lexicon
+from kgreason.graph.subgraphs import offsets
 from kgreason.graph.words import split_words
 from kgreason.limits import MAX_RELATIONS, check_limit
 
@@ -51,8 +52,9 @@ class KnowledgeGraph:
     name_bytes: NDArray[np.uint8]
     name_ptr: NDArray[np.int64]  # [nodes + 1]
     edge_ptr: NDArray[np.int64]  # [nodes + 1]
-    neighbour: NDArray[np.int32]  # [2T], ascending within each node
+    neighbour: NDArray[np.int32]  # [2T]; edges between the same two nodes are side by side
     edge_kind: NDArray[np.int16]  # [2T], twice the stored relation, plus 1 at the tail's end
+    owned: NDArray[np.int32]  # [nodes], how many of a node's edges, the first ones, lead to nodes of higher degree
     relation_of: NDArray[np.int16]  # stored relation -> position in `relations`, or -1 if it is dropped
 
     def __repr__(self) -> str:
@@ -86,7 +88,7 @@ class KnowledgeGraph:
 
 def store_version() -> tuple[int, str]:
     """Part of every cache key. Raise the number when a reader, the lexicon or the layout changes."""
-    return 2, version("simplemma")
+    return 3, version("simplemma")
 
 
 def write_store(facts: Facts, folder: Path) -> None:
@@ -111,6 +113,11 @@ def write_store(facts: Facts, folder: Path) -> None:
     edges.sort()
     edges = edges[np.diff(edges, prepend=-1) > 0]
     dropped["duplicate"] = len(head) - len(edges) // 2
+    node, neighbour = np.divmod(edges // kinds, nodes)
+    degree = np.bincount(node, minlength=nodes)
+    rank = degree * nodes + np.arange(nodes)
+    owns = rank[node] < rank[neighbour]
+    order = np.argsort(2 * node + ~owns, kind="stable")
 
     aliased = pc.index_in(pa.array([name for _, name in facts.aliases], pa.string()), names).to_pylist()
     aliases = [(alias, node) for (alias, _), node in zip(facts.aliases, aliased, strict=True) if node is not None]
@@ -119,9 +126,10 @@ def write_store(facts: Facts, folder: Path) -> None:
     arrays: dict[str, Any] = {
         "name_bytes": np.frombuffer(name_bytes, np.uint8),
         "name_ptr": np.frombuffer(name_ptr, np.int64, nodes + 1),
-        "edge_ptr": edges.searchsorted(np.arange(nodes + 1) * nodes * kinds),
-        "neighbour": (edges // kinds % nodes).astype(np.int32),
-        "edge_kind": (edges % kinds).astype(np.int16),
+        "edge_ptr": offsets(degree),
+        "neighbour": neighbour.astype(np.int32)[order],
+        "edge_kind": (edges % kinds).astype(np.int16)[order],
+        "owned": np.bincount(node[owns], minlength=nodes).astype(np.int32),
         "written": lexicon.written,
         "lemmas": lexicon.lemmas,
     }
