@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, time
-from itertools import islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +27,13 @@ SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".xlsx", ".gz")
 Row = Sequence[Any]
 _SPLIT = "Split it, or leave out what is not needed."
 _SPACE = re.compile(r"\s*")
+# Arrow reports damage as ValueError or OSError; a zip as KeyError (a lost part), SyntaxError (its XML) or RuntimeError.
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, RuntimeError, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows, empty ones included so that positions count as the user's editor counts them.
+    """Rows of any length, empty ones included so that positions count as the user's editor counts them.
 
     `names` are the columns of a format that declares them (Parquet, JSON objects). `title` is a worksheet's name.
     """
@@ -71,8 +73,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f'{path.name} is not UTF-8 text. Save it as UTF-8 (in Excel, "CSV UTF-8").') from error
     except PermissionError as error:
         raise InputError(f"There is no permission to read {path}.") from error
-    # Arrow reports damage as ValueError or OSError; a workbook as KeyError (a missing part) or SyntaxError (XML).
-    except (OSError, EOFError, ValueError, KeyError, SyntaxError, zlib.error, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path} is damaged, cut short or not a {path.suffix} file ({error}). Save or download it again."
         ) from error
@@ -124,32 +125,46 @@ def _delimited(data: bytes, suffix: str, name: str) -> Sheet:
         ) from error
 
 
-def _fit(data: bytes, delimiter: str) -> tuple[int, int, int]:
-    """How well `delimiter` splits the first rows: how many it splits, how many equally, and into how many cells."""
-    rows = islice(csv.reader(_text(data[: 2**18].rpartition(b"\n")[0] or data), delimiter=delimiter), 100)
+def _fit(data: bytes, delimiter: str) -> tuple[float, ...]:
+    """How well `delimiter` splits the first rows: most of them, leaving few quotes, equally, and into many cells."""
+    start = _text(data[: 2**18].rpartition(b"\n")[0] or data)
+    rows = list(islice(filter(None, csv.reader(start, delimiter=delimiter)), 100))
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    width, count = widths.most_common(1)[0] if widths else (0, 0)
-    return widths.total(), count, width
+    if not widths:
+        return (0,)
+    width, count = widths.most_common(1)[0]
+    quotes = sum(cell.count('"') for row in rows for cell in row)
+    return widths.total() / len(rows), -quotes, count / len(rows), width
 
 
 def parse_json(data: bytes, name: str) -> Sheet:
     """JSON lines or one JSON document; tools give either the other's ending. Numbers keep their spelling."""
     try:
-        records = _limited(_json_values(_text(data).read()), name)
+        values = _json_values(_text(data).read())
+        first = list(islice(values, 2))
+        records = _unwrapped(first[0]) if len(first) == 1 else first
+        return _tabulated(chain(records, values), dict if records and isinstance(records[0], dict) else list, name)
     except json.JSONDecodeError as error:
         raise InputError(f"{name}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}).") from error
     except RecursionError as error:
         raise InputError(f"{name} is nested too deeply to be a table.") from error
-    if len(records) == 1:
-        records = _limited(_unwrapped(records[0]), name)
-    if all(isinstance(record, list) for record in records):
-        return Sheet(records)
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict):
-            raise InputError(f'{name}, row {number}: expected a JSON object, as in {{"column": "value"}}.')
-    names = list(dict.fromkeys(key for record in records for key in record))
-    limits.check_limit(name, len(names), limits.MAX_COLUMNS, "different keys", "Give every record the same keys.")
-    return Sheet([tuple(map(record.get, names)) for record in records], names)
+
+
+def _tabulated(records: Iterable[Any], kind: type, name: str) -> Sheet:
+    """Objects become rows as they arrive, since millions of them would not fit in memory."""
+    keys: dict[str, Any] = {}
+
+    def row(number: int, record: Any) -> Row:
+        if type(record) is not kind:
+            raise InputError(f'{name}, row {number}: expected a JSON object in each row, as in {{"column": "value"}}.')
+        if kind is list:
+            return tuple(record)
+        keys.update(record)
+        limits.check_limit(name, len(keys), limits.MAX_COLUMNS, "different keys", "Give every record the same keys.")
+        return tuple(map(record.get, keys))
+
+    rows = _limited(starmap(row, enumerate(records, 1)), name)
+    return Sheet(rows, list(keys) or None)
 
 
 def _json_values(text: str) -> Iterator[Any]:

@@ -73,13 +73,11 @@ def _flattened(table: Table) -> Table:
     if table.names is None or position is None or not any(isinstance(cell, dict) for cell in table.cells(position)):
         return table
     nested = [cell if isinstance(cell, dict) else {"stem": cell} for cell in table.cells(position)]
-    keys = list(dict.fromkeys(key for fields in nested for key in fields))
-    names = [*table.names[:position], *(f"question.{key}" for key in keys), *table.names[position + 1 :]]
-    rows: list[Row] = [
-        (*row[:position], *map(fields.get, keys), *row[position + 1 :])
-        for row, fields in zip(table.rows, nested, strict=True)
-    ]
-    return replace(table, names=names, rows=rows)
+    keys = list(dict.fromkeys(key for fields in nested for key in fields)) or ["stem"]
+    others = [column for column in range(len(table.names)) if column != position]
+    names = [table.names[column] for column in others] + [f"question.{key}" for key in keys]
+    columns = [*map(table.cells, others), *([fields.get(key) for fields in nested] for key in keys)]
+    return replace(table, names=names, rows=list(zip(*columns, strict=True)))
 
 
 def _parse_row(row: Row, columns: Columns, default_id: str) -> tuple[Question, Sequence[str], str]:
