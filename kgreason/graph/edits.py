@@ -11,10 +11,10 @@ from kgreason.graph.relations import relation_index
 from kgreason.graph.relevance import costs, scales
 from kgreason.graph.subgraphs import NodeType, Subgraphs, offsets
 from kgreason.graph.table import concept_name
-from kgreason.graph.words import lemma, split_words
 from kgreason.runs.settings import RetrievalSettings
 from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.vector_cache import text_keys
+from kgreason.text.words import lemma, split_words
 
 
 def add_facts(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kgreason.data.question import Question
 from kgreason.graph.lexicon import is_groundable, longest_phrase
 from kgreason.graph.store import KnowledgeGraph
-from kgreason.graph.words import STOP_WORDS, has_content, lemma, split_words, word_spans
+from kgreason.text.words import STOP_WORDS, has_content, lemma, split_words, word_spans
 
 Span = tuple[int, int]
 """The start and end of a slice of text."""

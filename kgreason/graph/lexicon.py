@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from kgreason.graph.words import PRONOUNS, has_content, lemma, split_words
 from kgreason.text.vector_cache import text_keys
+from kgreason.text.words import PRONOUNS, has_content, lemma, split_words
 
 _CANDIDATES = 3
 _CHUNK = 50_000

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from kgreason.errors import InputError
 from kgreason.graph.lexicon import Lexicon, build_lexicon
 from kgreason.graph.subgraphs import offsets
-from kgreason.graph.words import split_words
 from kgreason.limits import MAX_RELATIONS, check_limit
+from kgreason.text.words import split_words
 
 
 @dataclass(frozen=True)
