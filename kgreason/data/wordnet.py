@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kgreason.data.downloads import RemoteFile, fetch
+from kgreason.data.downloads import RemoteFile, fetch, locate
 from kgreason.storage import cached, file_fingerprint
 
 ARCHIVE = RemoteFile(
@@ -39,7 +39,9 @@ class Synset:
 
 
 def installed_wordnet() -> Path | None:
-    """WordNet's own `WNSEARCHDIR`, or the folder of Debian's wordnet-base, if it holds the dictionary."""
+    """An unpacked copy: in a data folder, else at WordNet's own `WNSEARCHDIR`, else Debian's wordnet-base."""
+    if nouns := locate("wordnet/data.noun") or locate("wordnet/dict/data.noun"):
+        return nouns.parent
     folder = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))
     return folder if (folder / "data.noun").exists() else None
 

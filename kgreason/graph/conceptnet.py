@@ -39,8 +39,14 @@ RELATIONS = tuple(_MERGED)
 
 
 def is_assertions_file(path: Path) -> bool:
-    with pa.input_stream(path) as stream:
-        return stream.read(4) == b"/a/["
+    """Whether the file, unpacked if need be, starts with an assertion's address."""
+    try:
+        with pa.input_stream(path) as stream:
+            return stream.read(4) == b"/a/["
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error}. Check that it is whole and that its ending is right."
+        ) from error
 
 
 def read_conceptnet(path: Path) -> Facts:

@@ -21,8 +21,6 @@ from kgreason.text.pretrained import identity
 from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.vector_cache import text_keys
 
-_VERSION = 1
-"""Raised whenever grounding, relevance or retrieval give different results, so that no old cache is used."""
 _CHUNK = 1024
 
 
@@ -33,6 +31,11 @@ class Candidates:
     counts: NDArray[np.int64]  # [G, 3]
     ptr: NDArray[np.int64]  # [G + 1]
     nodes: NDArray[np.int32]
+
+
+def retrieval_version() -> tuple[int, tuple[int, str]]:
+    """Part of cache keys. Raise the number when grounding, relevance or retrieval give different results."""
+    return 1, store_version()
 
 
 def retrieve(graph: KnowledgeGraph, questions: Sequence[Question], settings: RetrievalSettings) -> Subgraphs:
@@ -154,7 +157,7 @@ def _candidates_in_chunks(
 def _key(graph: KnowledgeGraph, questions: Sequence[Question], settings: RetrievalSettings) -> str:
     models = [identity(name) for name in (settings.concept_encoder, settings.relevance_lm) if name]
     texts = [(question.text, question.choices) for question in questions]
-    return fingerprint(_VERSION, store_version(), graph.fingerprint, settings.model_dump(), models, texts)
+    return fingerprint(*retrieval_version(), graph.fingerprint, settings.model_dump(), models, texts)
 
 
 def _adjacency(graph: KnowledgeGraph) -> tuple[Any, Any, Any, Any]:

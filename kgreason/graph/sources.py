@@ -1,6 +1,7 @@
 """Opening a graph by its name or its file. Its store is built the first time that its content is seen."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from kgreason.data.downloads import RemoteFile, data_folders, fetch, locate
@@ -31,23 +32,36 @@ DDB = tuple(
 )
 
 
+@dataclass(frozen=True)
+class _Origin:
+    source: str
+    name: str
+    credit: str
+    read: Callable[..., Facts]
+    files: list[Path]
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([file_fingerprint(file) for file in self.files])
+
+
 def open_graph(source: str | Path) -> KnowledgeGraph:
     """The graph `starter`, `conceptnet` or `ddb`, or that of a file: ConceptNet's assertions, or a table of triples."""
-    if source == "starter":
-        files = [STARTER / "triples.csv", STARTER / "wordnet.parquet"]
-        credit = "Model-written triples, and WordNet 3.0 (© 2006 Princeton University)"
-        return _open("starter", "Starter graph", credit, read_starter, files)
-    if source == "ddb":
-        credit = "The Diseases Database and DrugBank, through Yasunaga et al. 2021"
-        return _open("ddb", "DDB", credit, read_ddb, [fetch(file) for file in DDB])
-    if source == "conceptnet":
-        return _open_conceptnet("conceptnet", _local_conceptnet() or fetch(CONCEPTNET))
-    path = Path(source).expanduser().resolve()
-    if not path.is_file():
-        raise InputError(f"The graph {str(source)!r} is neither a file nor one of {', '.join(GRAPH_NAMES)}.")
-    if is_assertions_file(path):
-        return _open_conceptnet(str(path), path)
-    return _open(str(path), path.name, "", read_table, [path])
+    origin = _find(source)
+
+    def build(folder: Path) -> None:
+        facts = origin.read(*origin.files)
+        with progress(f"Indexing {origin.name}"):
+            write_store(facts, folder)
+
+    content = origin.fingerprint
+    folder = cached("graphs", fingerprint(store_version(), content, [file.suffix for file in origin.files]), build)
+    return read_store(folder, source=origin.source, name=origin.name, credit=origin.credit, fingerprint=content)
+
+
+def graph_fingerprint(source: str | Path) -> str:
+    """`open_graph(source).fingerprint`, without building the store. It depends only on the files' content."""
+    return _find(source).fingerprint
 
 
 def files_needed(source: str | Path) -> list[RemoteFile]:
@@ -65,17 +79,24 @@ def _local_conceptnet() -> Path | None:
     return None
 
 
-def _open_conceptnet(source: str, path: Path) -> KnowledgeGraph:
+def _find(source: str | Path) -> _Origin:
+    if source == "starter":
+        credit = "Model-written triples, and WordNet 3.0 (© 2006 Princeton University)"
+        files = [STARTER / "triples.csv", STARTER / "wordnet.parquet"]
+        return _Origin("starter", "Starter graph", credit, read_starter, files)
+    if source == "ddb":
+        credit = "The Diseases Database and DrugBank, through Yasunaga et al. 2021"
+        return _Origin("ddb", "DDB", credit, read_ddb, [fetch(file) for file in DDB])
+    if source == "conceptnet":
+        return _conceptnet("conceptnet", _local_conceptnet() or fetch(CONCEPTNET))
+    path = Path(source).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"The graph {str(source)!r} is neither a file nor one of {', '.join(GRAPH_NAMES)}.")
+    if is_assertions_file(path):
+        return _conceptnet(str(path), path)
+    return _Origin(str(path), path.name, "", read_table, [path])
+
+
+def _conceptnet(source: str, path: Path) -> _Origin:
     name = "ConceptNet 5.7" if CONCEPTNET.sha256.startswith(file_fingerprint(path)) else "ConceptNet subset"
-    return _open(source, name, "ConceptNet (Speer, Chin and Havasi 2017), CC BY-SA 4.0", read_conceptnet, [path])
-
-
-def _open(source: str, name: str, credit: str, read: Callable[..., Facts], files: list[Path]) -> KnowledgeGraph:
-    def build(folder: Path) -> None:
-        facts = read(*files)
-        with progress(f"Indexing {name}"):
-            write_store(facts, folder)
-
-    content = fingerprint([file_fingerprint(file) for file in files])
-    folder = cached("graphs", fingerprint(store_version(), content, [file.suffix for file in files]), build)
-    return read_store(folder, source=source, name=name, credit=credit, fingerprint=content)
+    return _Origin(source, name, "ConceptNet (Speer, Chin and Havasi 2017), CC BY-SA 4.0", read_conceptnet, [path])
