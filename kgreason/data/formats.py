@@ -150,7 +150,7 @@ def parse_json(data: bytes, name: str) -> Sheet:
         raise InputError(f"{name} is nested too deeply to be a table.") from error
 
 
-def _tabulated(records: Iterable[Any], kind: type, name: str) -> Sheet:
+def _tabulated(records: Iterable[Any], kind: type[Any], name: str) -> Sheet:
     """Objects become rows as they arrive, since millions of them would not fit in memory."""
     keys: dict[str, Any] = {}
 
