@@ -4,9 +4,7 @@ Its English part is the local ConceptNet's assertions plus random ones. Their en
 rare made-up phrases, so that real questions ground as usual and meet hubs with tens of thousands of edges.
 """
 
-import os
 import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -15,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.retrieval import QUESTIONS, cutting
+from benchmarks.retrieval import QUESTIONS, cutting, in_new_process
 from benchmarks.timing import Row, median_seconds
 from kgreason.data.questions import load_questions
 from kgreason.graph.sources import open_graph
@@ -31,13 +29,6 @@ DETAILS = (
     '{"dataset": "/d/wiktionary/en", "license": "cc:by-sa/4.0", "sources": [{"contributor": '
     '"/s/resource/wiktionary/en", "process": "/s/process/wikiparsec/2"}], "weight": 1.0}\n'
 )
-OPEN = """
-import resource, sys, time
-from kgreason.graph.sources import open_graph
-start = time.perf_counter()
-open_graph(sys.argv[1]).node_of("Guitar")
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-"""
 
 
 def generate(path: Path, base: KnowledgeGraph, scale: float) -> None:
@@ -51,7 +42,7 @@ def generate(path: Path, base: KnowledgeGraph, scale: float) -> None:
     forward = np.flatnonzero(base.edge_kind % 2 == 0)
     forward = random.permutation(forward)[: int(min(len(forward), ENGLISH / 2) * scale)]
     added = int(ENGLISH * scale) - len(forward)
-    weights = np.diff(base.edge_ptr) ** 1.1
+    weights = np.diff(base.edge_ptr) ** 1.7
     common = random.choice(len(real), added, p=weights / weights.sum())
     heads = np.concatenate([base.edge_ptr.searchsorted(forward, "right") - 1, random.integers(len(names), size=added)])
     tails = np.concatenate([base.neighbour[forward], common])
@@ -95,11 +86,8 @@ def run(scale: float = 1.0) -> list[Row]:
     path = cached("generated", key, lambda folder: generate(folder / "full.csv.gz", base, scale)) / "full.csv.gz"
     unpack = median_seconds(lambda: subprocess.run(["gzip", "-dc", path], stdout=subprocess.DEVNULL, check=True), 1, 0)
     with TemporaryDirectory() as home:
-        command, environment = [sys.executable, "-c", OPEN, path], os.environ | {"KGREASON_HOME": home}
-        (build, peak), (reopen, _) = (
-            map(float, subprocess.check_output(command, env=environment).split()) for _ in "12"
-        )
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e6)
+        opening = f"open_graph({str(path)!r}).node_of('Guitar')"
+        (build, gigabytes), (reopen, _) = in_new_process(opening, home), in_new_process(opening, home)
 
     full, questions = open_graph(path), load_questions("csqa:dev").questions[:QUESTIONS]
     on_full, on_base = (median_seconds(cutting(graph, questions, stand_in_vectors)) for graph in (full, base))

@@ -1,10 +1,15 @@
 """Retrieval on CommonsenseQA's development questions, beside the plain networkx version, and its disk cache."""
 
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks.timing import Row, median_seconds
+from kgreason.data.downloads import data_folders
 from kgreason.data.question import Question
 from kgreason.data.questions import load_questions
 from kgreason.graph.grounding import ground
@@ -18,6 +23,27 @@ from tests.oracles import retrieval as oracle
 
 PAPER = RetrievalSettings(max_nodes=200, max_triples=100_000)
 QUESTIONS = 200
+MEASURE = """
+import resource, sys, time
+from kgreason.data.questions import load_questions
+from kgreason.graph.retrieval import RetrievalSettings, prepare_subgraphs
+from kgreason.graph.sources import open_graph
+start = time.perf_counter()
+{}
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6))
+"""
+PREPARE = """
+for split in ("train", "dev", "test"):
+    prepare_subgraphs(open_graph("conceptnet"), load_questions(f"csqa:{split}").questions, RetrievalSettings())
+"""
+
+
+def in_new_process(code: str, home: str) -> tuple[float, float]:
+    """The seconds and peak gigabytes that `code` takes with its caches in `home`, and this machine's raw data."""
+    environment = os.environ | {"KGREASON_HOME": home, "KGREASON_DATA": str(data_folders()[0])}
+    seconds, gigabytes = subprocess.check_output([sys.executable, "-c", MEASURE.format(code)], env=environment).split()
+    return float(seconds), float(gigabytes)
 
 
 def cutting(
@@ -51,6 +77,8 @@ def run() -> list[Row]:
             oracle.subgraph(directed, undirected, asked, answer, cost, PAPER.max_nodes)
 
     settings = RetrievalSettings()
+    with TemporaryDirectory() as home:
+        cold, gigabytes = in_new_process(PREPARE, home)
     return [
         Row(
             f"Retrieval, {len(cases):,} subgraphs of up to 200 nodes",
@@ -59,6 +87,12 @@ def run() -> list[Row]:
             median_seconds(plain, repeats=1, warm_up=0),
             "200x",
             f"{graph.name}; both start from grounded concepts and vectors in memory",
+        ),
+        Row(
+            "Preparing all of CommonsenseQA from the raw files",
+            cold,
+            target="under 4 minutes and 3 GB",
+            remark=f"{graph.name}; peak {gigabytes:.2f} GB",
         ),
         Row(
             "Preparing CommonsenseQA dev a second time",

@@ -10,7 +10,10 @@ from kgreason.graph.subgraphs import NodeType, Subgraphs
 
 @dataclass(frozen=True)
 class Provenance:
-    """One flag per subgraph for each thing that can have gone missing."""
+    """One flag per subgraph for each thing that can have gone missing.
+
+    The first three describe the subgraph as it is: under a tiny node cap, answer concepts can crowd out the question's.
+    """
 
     no_question_concept: NDArray[np.bool_]
     no_answer_concept: NDArray[np.bool_]

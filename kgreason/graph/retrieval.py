@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgreason.data.question import Question
+from kgreason.errors import InputError
 from kgreason.graph.grounding import Grounding, ground
 from kgreason.graph.relevance import costs, scales, texts_of
 from kgreason.graph.store import KnowledgeGraph, map_arrays, save_arrays, store_version
@@ -40,6 +41,8 @@ def retrieval_version() -> tuple[int, tuple[int, str]]:
 
 def retrieve(graph: KnowledgeGraph, questions: Sequence[Question], settings: RetrievalSettings) -> Subgraphs:
     """One subgraph per choice, each depending only on its question's text and its own choice."""
+    if not questions:
+        raise InputError("There is no question to retrieve subgraphs for.")
     parts = []
     with progress("Retrieving subgraphs", len(questions), " questions") as advance:
         for chunk, candidates in _candidates_in_chunks(graph, questions):
