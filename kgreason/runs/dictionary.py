@@ -17,12 +17,14 @@ class PretrainingSettings(Settings):
     """The dictionary to learn from, which need not be the one that is looked up."""
     entries: PositiveInt = 12_000
     """Senses to train on, drawn at random."""
-    held_out: PositiveInt = 2_000
-    """Words kept out to measure retrieval. Half as many again choose the epoch."""
+    held_out: int = Field(2_000, ge=8)
+    """Words kept out to measure retrieval. A quarter as many again choose the epoch."""
     prediction_weight: NonNegativeFloat = 0.4
     discrimination_weight: NonNegativeFloat = 0.6
     contrast_weight: NonNegativeFloat = 2.0
     """Of telling an entry's own definition from others, which the paper does not have."""
+    group: PositiveInt = 64
+    """The entries that are contrasted with each other. The schedule's batch sizes count groups."""
     synonyms: Share = 0.1
     """The share of rare words that are swapped for a synonym."""
     translations: str | None = None
@@ -34,7 +36,7 @@ class PretrainingSettings(Settings):
     tuning: Literal["lora", "full"] = "lora"
     lora_rank: PositiveInt = 4
     seed: NonNegativeInt = 0
-    schedule: Schedule = Schedule(epochs=2, batch_size=128, micro_batch_size=128, learning_rate=2e-3)
+    schedule: Schedule = Schedule(epochs=1, batch_size=1, micro_batch_size=1, learning_rate=2e-3)
 
 
 class DictionarySettings(Settings):
@@ -55,3 +57,8 @@ class DictionarySettings(Settings):
     max_senses: PositiveInt = 3
     """How many of a word's most frequent senses compete."""
     pretraining: PretrainingSettings = PretrainingSettings()
+
+    def reads_like(self, other: "DictionarySettings") -> bool:
+        """Whether both use a dictionary through the same encoder, so that one adapter serves both."""
+        used = "none" not in (self.injection, other.injection)
+        return used and (self.encoder, self.pretraining) == (other.encoder, other.pretraining)

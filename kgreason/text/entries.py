@@ -15,7 +15,8 @@ from kgreason.runs.dictionary import DictionarySettings
 from kgreason.runs.weights import Weights
 from kgreason.storage import fingerprint
 from kgreason.text.pretrained import identity
-from kgreason.text.sentences import SentenceEncoder, unit
+from kgreason.text.senses import Ambiguity, closest_senses, compared_texts, sense_text
+from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.terms import Match, open_terms
 from kgreason.text.vector_cache import VectorCache
 
@@ -107,13 +108,13 @@ class Lookup:
     def knows(self, questions: Sequence[Question]) -> bool:
         """Whether `entries` can do without an encoder."""
         rows = self._mentions(questions)
-        if self.sentences.cache.missing(self._compared(rows)):
+        if self.sentences.cache.missing(compared_texts(list(self._ambiguities(rows).values()))):
             return False
-        return not self.cache.missing([_text(entry.term, entry.definition) for entry in self._choose(rows)[0]])
+        return not self.cache.missing([sense_text(entry.term, entry.definition) for entry in self._choose(rows)[0]])
 
     def entries(self, questions: Sequence[Question]) -> Entries:
         table, slots = self._choose(self._mentions(questions))
-        texts = [_text(entry.term, entry.definition) for entry in table]
+        texts = [sense_text(entry.term, entry.definition) for entry in table]
         rows = self.cache.get(texts, lambda positions: self._encode([table[position] for position in positions]))
         return Entries(table, rows[:, 1:].reshape(len(rows), int(rows[0, 0]), -1), slots)
 
@@ -136,26 +137,18 @@ class Lookup:
         best = sorted(rare.values(), key=lambda match: (match.frequency, -len(match.key)))[: self.settings.max_entries]
         return [_Mention(text[m.start : m.end], m.key, context) for m in sorted(best, key=lambda match: match.start)]
 
-    def _senses(self, rows: list[list[_Mention]]) -> dict[str, list[tuple[str, str]]]:
-        return {key: self.terms.senses(key) for key in {mention.key for row in rows for mention in row}}
-
-    def _compared(self, rows: list[list[_Mention]]) -> list[str]:
-        """The texts whose sentence vectors choose the senses."""
-        rivals = {key: senses[: self.settings.max_senses] for key, senses in self._senses(rows).items()}
-        unclear = {mention for row in rows for mention in row if len(rivals[mention.key]) > 1}
-        senses = {_text(*sense) for key in {mention.key for mention in unclear} for sense in rivals[key]}
-        return sorted(senses.union(*(mention.context for mention in unclear)))
+    def _ambiguities(self, rows: list[list[_Mention]]) -> dict[_Mention, Ambiguity]:
+        mentions = dict.fromkeys(mention for row in rows for mention in row)
+        senses = {key: self.terms.senses(key, self.settings.max_senses) for key in {m.key for m in mentions}}
+        return {mention: Ambiguity(mention.context, senses[mention.key]) for mention in mentions}
 
     def _choose(self, rows: list[list[_Mention]]) -> tuple[list[Entry], NDArray[np.int64]]:
-        texts, senses = self._compared(rows), self._senses(rows)
-        vector = dict(zip(texts, unit(self.sentences.embed(texts)), strict=True)) if texts else {}
+        cases = self._ambiguities(rows)
         table, slot_of = {_NO_ENTRY: 0}, {}
-        for mention in dict.fromkeys(mention for row in rows for mention in row):
-            rivals, chosen = senses[mention.key][: self.settings.max_senses], 0
-            if len(rivals) > 1:
-                context = np.sum([vector[text] for text in mention.context], axis=0)
-                chosen = int(np.argmax([vector[_text(*sense)] @ context for sense in rivals]))
-            entry = Entry(mention.word, *rivals[chosen], chosen, len(senses[mention.key]), len(mention.context) > 1)
+        for mention, chosen in zip(cases, closest_senses(self.sentences, list(cases.values())), strict=True):
+            term, definition = cases[mention].senses[chosen]
+            senses, in_choice = self.terms.sense_count(mention.key), len(mention.context) > 1
+            entry = Entry(mention.word, term, definition, chosen, senses, in_choice)
             slot_of[mention] = table.setdefault(entry, len(table))
         slots = np.zeros((len(rows), max(map(len, rows), default=0)), np.int64)
         for index, row in enumerate(rows):
@@ -177,7 +170,3 @@ class Lookup:
                 blocks.append(np.column_stack([np.full(len(chunk), layers.shape[1]), scaled]).astype(np.int8))
                 advance(len(chunk))
         return np.concatenate(blocks)
-
-
-def _text(term: str, definition: str) -> str:
-    return f"{term}: {definition}"

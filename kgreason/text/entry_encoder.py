@@ -12,7 +12,7 @@ from kgreason.runs.weights import Weights
 from kgreason.text.adapters import adaptable
 from kgreason.text.trained import load_trained
 
-MAX_TOKENS = 64
+_MAX_TOKENS = 64
 # A CPU gains from little padding, an accelerator from few calls.
 _BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
 _tokenizing = threading.Lock()
@@ -37,10 +37,10 @@ class EntryEncoder(nn.Module):
         """One input, such as `[CLS] term [SEP] definition [SEP]`."""
         separator = self.tokenizer.sep_token_id
         ids = [self.tokenizer.cls_token_id, *(token for part in parts for token in (*part, separator))]
-        return [*ids[:-1][: MAX_TOKENS - 1], separator]
+        return [*ids[:-1][: _MAX_TOKENS - 1], separator]
 
     def forward(self, inputs: Sequence[list[int]], per_layer: bool = False, first: int = 0) -> tuple[Tensor, Tensor]:
-        """Mean token states `[B, layers, D]` of the last layer or of all, and the `first` token states `[B, first, D]`."""
+        """Mean token states `[B, layers, D]` of the last layer or all, and the first tokens' `[B, first, D]`."""
         order = np.argsort([-len(ids) for ids in inputs], kind="stable")
         budget = _BATCH_TOKENS.get(self.model.device.type, 4096)
         means, starts, done = [], [], 0

@@ -1,4 +1,4 @@
-"""Finding a dictionary's rare terms in a text."""
+"""Finding a dictionary's terms in a text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kgreason.data.dictionary import Dictionary, find_dictionary
-from kgreason.graph.words import STOP_WORDS, has_content, lemma, split_words, word_spans
 from kgreason.storage import cached, fingerprint
+from kgreason.text.words import STOP_WORDS, has_content, lemma, split_words, word_spans
 
 _VERSION = 1
 _MAX_WORDS = 5
+# WordNet has these only as rare nouns.
+_MODALS = {"may", "might", "must"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +41,13 @@ class Terms:
         self._terms, self._definitions = table["terms"], table["definitions"]
         self.frequencies: Mapping[str, int] = dict(zip(keys, table["frequency"].to_pylist(), strict=True))
 
-    def senses(self, key: str) -> list[tuple[str, str]]:
+    def senses(self, key: str, most: int) -> list[tuple[str, str]]:
         """Term and definition, the most frequent sense first."""
         row = self._row[key]
-        return list(zip(self._terms[row].as_py(), self._definitions[row].as_py(), strict=True))
+        return list(zip(self._terms[row].as_py(), self._definitions[row].as_py(), strict=True))[:most]
+
+    def sense_count(self, key: str) -> int:
+        return len(self._terms[self._row[key]])
 
     def matches(self, text: str, frequencies: Mapping[str, int]) -> Iterator[Match]:
         """From left to right, the longest term that starts at each word, as written or uninflected."""
@@ -51,7 +56,7 @@ class Terms:
         start = 0
         while start < len(words):
             for end in range(min(start + _MAX_WORDS, len(words)), start, -1):
-                if words[start] in STOP_WORDS or words[end - 1] in STOP_WORDS:
+                if words[start] in STOP_WORDS or words[end - 1] in _MODALS or words[end - 1] in STOP_WORDS:
                     continue
                 forms = [words[start:end], [*words[start : end - 1], lemmas[end - 1]], lemmas[start:end]]
                 keys = [key for key in dict.fromkeys(map(" ".join, forms)) if key in self._row]
