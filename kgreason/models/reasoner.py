@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -27,12 +28,6 @@ class Batch:
     text: Text | Sequence[Tokens]  # cached vectors, or tokens for an encoder that the model runs itself
     graphs: GraphBatch
     entries: Entries | None = None
-
-    def by_question(self, logits: Tensor) -> Tensor:
-        """`[G]` to `[B, most choices]`, padded with -inf."""
-        counts = torch.tensor(self.choices, device=logits.device)
-        present = torch.arange(max(self.choices), device=logits.device) < counts[:, None]
-        return logits.new_full(present.shape, -torch.inf).masked_scatter(present, logits)
 
 
 @dataclass(frozen=True)
@@ -99,3 +94,11 @@ def runs_encoder(settings: RunSettings) -> bool:
     """Whether the model needs tokens, because it tunes the encoder or fuses with it, rather than cached vectors."""
     options = backbone_class(settings.backbone).resolve(settings.backbones.get(settings.backbone, {}))
     return bool(settings.encoder.joint and settings.encoder.tuning != "frozen") or "fused_layers" in options
+
+
+def by_question(logits: Tensor, choices: Sequence[int]) -> Tensor:
+    """`[G]` to `[B, most choices]`, padded with -inf."""
+    counts = np.asarray(choices)[:, None]
+    slots = np.arange(counts.max())
+    rows = np.where(slots < counts, counts.cumsum()[:, None] - counts + slots, len(logits))
+    return torch.cat([logits, logits.new_full((1,), -torch.inf)])[torch.tensor(rows, device=logits.device)]

@@ -18,7 +18,13 @@ from kgreason.storage import PACKAGE
 RECIPES = PACKAGE / "recipes"
 Table = dict[str, Any]
 # Settings that may name a file or a folder, which a recipe file gives relative to itself.
-_PATHS = {"data": ("train", "dev", "test", "graph"), "encoder": ("name",), "dictionary": ("source",)}
+_PATHS = (
+    *(f"data.{key}" for key in ("train", "dev", "test", "graph")),
+    *(f"retrieval.{key}" for key in ("concept_encoder", "relevance_lm")),
+    *(f"dictionary.{key}" for key in ("source", "encoder", "sense_encoder", "frequencies")),
+    *(f"dictionary.pretraining.{key}" for key in ("source", "translations")),
+    "encoder.name",
+)
 _NOT_INHERITED = ("description", "variants", "grid", "seeds")
 
 
@@ -145,11 +151,8 @@ def _read(source: str | Path, folder: Path, extending: tuple[Path, ...]) -> Tabl
         table = merge(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"The recipe {path} is not UTF-8 TOML: {error}") from None
-    for section, keys in _PATHS.items():
-        for key in keys:
-            value = table[section].get(key) if isinstance(table.get(section), dict) else None
-            if isinstance(value, str) and path.parent != RECIPES and (path.parent / value).exists():
-                table[section][key] = str(path.parent / value)
+    named = {key: path.parent / value for key, value in _dotted(table).items() if key in _PATHS and type(value) is str}
+    table = merge(table, {key: str(file) for key, file in named.items() if file.exists()})
     if "extends" not in table:
         return table
     parent = _read(str(table.pop("extends")), path.parent, (*extending, path))

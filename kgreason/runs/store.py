@@ -52,11 +52,12 @@ class Checkpoint:
             raise InputError(f"{self.name} holds metrics only. Get its weights with `kgreason train {recipe}`.")
         return read_weights(weights_path(self.folder, self.record.weights))
 
-    def adapter(self, role: str) -> Weights | None:
-        if role not in self.record.adapters:
-            return None
+    def adapters(self) -> dict[str, Weights]:
+        return {role: self._adapter(content_hash) for role, content_hash in self.record.adapters.items()}
+
+    def _adapter(self, content_hash: str) -> Weights:
         roots = [self.folder.parent.parent, *self.folder.parents, local_root(), SHIPPED]
-        paths = [weights_path(root / "adapters", self.record.adapters[role]) for root in roots]
+        paths = [weights_path(root / "adapters", content_hash) for root in roots]
         return read_weights(next(filter(Path.exists, paths), paths[0]))
 
 

@@ -14,7 +14,7 @@ from kgreason.errors import InputError
 from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models import gating
-from kgreason.models.reasoner import Reasoner
+from kgreason.models.reasoner import Reasoner, by_question
 from kgreason.models.selector import Selection
 from kgreason.progress import progress
 from kgreason.runs.checkpoint import Metrics, pack_outcomes
@@ -82,7 +82,9 @@ def score(
             selection, starts = reasoner.select(text, graphs), np.cumsum([0, *batch.choices[:-1]])
             for name, policy in policies.items():
                 gates = policy(graphs, selection)
-                probabilities = batch.by_question(reasoner.score(text, graphs, gates).logits).softmax(1).cpu().numpy()
+                probabilities = (
+                    by_question(reasoner.score(text, graphs, gates).logits, batch.choices).softmax(1).cpu().numpy()
+                )
                 kept = np.add.reduceat(gating.per_graph(gates, graphs).long().cpu().numpy(), starts)
                 rows += [(name, *row) for row in zip(part.tolist(), probabilities, kept, strict=True)]
             advance(len(part))

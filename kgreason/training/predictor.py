@@ -92,6 +92,6 @@ def load_predictor(
     if not isinstance(checkpoint, Checkpoint):
         checkpoint = open_checkpoint(checkpoint)
     record, weights = checkpoint.record, checkpoint.weights()
-    adapters = {role: adapter for role in record.adapters if (adapter := checkpoint.adapter(role))}
+    adapters = checkpoint.adapters()
     aligned = align_relations(open_graph(graph or record.graph.source), record.graph.relations, relations or {})
     return Predictor(record.settings, record.sizes, aligned, adapters, weights)

@@ -1,0 +1,82 @@
+"""One run, checked and keyed before any slow work starts."""
+
+import inspect
+from dataclasses import dataclass
+from pathlib import Path
+
+from kgreason.errors import InputError
+from kgreason.graph.relations import align_relations
+from kgreason.graph.store import KnowledgeGraph
+from kgreason.models.backbone import backbone_class
+from kgreason.models.reasoner import build_backbone, runs_encoder
+from kgreason.runs.recipe import Run
+from kgreason.runs.settings import RunSettings, Sizes
+from kgreason.runs.store import RECORD, Checkpoint, open_checkpoint
+from kgreason.storage import file_fingerprint, fingerprint
+from kgreason.text.encoder import Encoder
+from kgreason.text.entries import dictionary_fingerprint
+from kgreason.text.pretrained import identity
+from kgreason.training.splits import Splits
+
+# What an adapter's weights and vectors depend on.
+_READING = {"name", "packed", "pooling", "tuning", "lora_rank", "lora_modules", "joint"}
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    name: str
+    settings: RunSettings
+    """With the backbone's defaults filled in, and without the parts that the model does not use."""
+    splits: Splits
+    graph: KnowledgeGraph
+    start: Checkpoint | None
+    key: str
+
+
+def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
+    settings = run.settings
+    for name, options in settings.backbones.items():
+        backbone_class(name).resolve(options)
+    backbone = backbone_class(settings.backbone)
+    used = {"backbones": {backbone.name: backbone.resolve(settings.backbones.get(backbone.name, {}))}}
+    uses_dictionary = settings.dictionary.injection != "none"
+    unused = [part for part, needed in (("selector", settings.selects), ("dictionary", uses_dictionary)) if not needed]
+    settings = settings.model_copy(update=used | {part: RunSettings.model_fields[part].default for part in unused})
+    probe = build_backbone(settings, Sizes(text=8, token=8, concept=8, relations=len(splits.graph.relations)))
+
+    start = _start(settings, out)
+    if start is None or runs_encoder(settings):
+        # LoRA is left out of this check only because it is slow to set up.
+        Encoder(settings.encoder.model_copy(update={"tuning": "frozen"}), fused_layers=probe.fused_layers)
+    graph = splits.graph
+    if start and not set(graph.relations) - set(start.record.graph.relations):
+        graph = align_relations(graph, start.record.graph.relations)
+
+    encoders = [settings.encoder.name, settings.retrieval.concept_encoder, settings.retrieval.relevance_lm]
+    key = fingerprint(
+        settings.model_dump(),
+        [split and split.fingerprint for split in (splits.train, splits.dev, splits.test)],
+        graph.fingerprint,
+        [name and identity(name) for name in encoders],
+        uses_dictionary and [dictionary_fingerprint(settings.dictionary), identity(settings.dictionary.encoder)],
+        start and start.fingerprint,
+        # Someone who edits a backbone expects it to train again.
+        Path(source := inspect.getfile(backbone.forward)).is_file() and file_fingerprint(Path(source)),
+    )
+    return PlannedRun(run.name, settings, splits, graph, start, key)
+
+
+def _start(settings: RunSettings, out: Path) -> Checkpoint | None:
+    if settings.start_from is None:
+        return None
+    name = f"{settings.start_from}/{settings.model}"
+    advice = "Use --set start_from=none to train from the pretrained encoder."
+    try:
+        start = open_checkpoint(out / name if (out / name / RECORD).exists() else name)
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from None
+    ours, theirs = (s.encoder.model_dump(include=_READING) for s in (settings, start.record.settings))
+    if changed := [key for key in ours if ours[key] != theirs[key]]:
+        raise InputError(f"This run starts from {name}, which has another encoder.{changed[0]}. {advice}")
+    start.weights()
+    return start
