@@ -7,7 +7,7 @@ import torch
 
 from kgreason.graph.subgraphs import NodeType, Subgraphs, offsets
 from kgreason.runs.settings import Sizes
-from kgreason.text.features import Text
+from kgreason.text.features import Tail, Text
 
 SIZES = Sizes(text=16, token=16, concept=12, relations=3)
 
@@ -49,9 +49,26 @@ def _triples(rng, nodes, count, relations):
     return np.column_stack([head, relation, (head + 1 + step) % nodes]).astype(np.int16)
 
 
-def random_text(count, seed=0, sizes=SIZES):
-    vector = torch.randn(count, sizes.text, generator=torch.Generator().manual_seed(seed))
-    return Text(vector, torch.zeros(count))
+def random_text(count, seed=0, sizes=SIZES, fused_layers=0, tokens=6):
+    """With `fused_layers`, also the tail of a random BERT, on sequences of unequal length."""
+    generator = torch.Generator().manual_seed(seed)
+    text = Text(torch.randn(count, sizes.text, generator=generator), torch.zeros(count))
+    if not fused_layers:
+        return text
+    states = torch.randn(count, tokens, sizes.token, generator=generator)
+    present = torch.arange(tokens) < torch.randint(2, tokens + 1, (count, 1), generator=generator)
+    mask = torch.where(present, 0.0, -1e4)[:, None, None].expand(-1, -1, tokens, -1)
+    return replace(text, tail=Tail(states, mask, present / present.sum(1, keepdim=True), _bert(sizes, fused_layers)))
+
+
+def _bert(sizes, layers):
+    from transformers import BertConfig, BertModel
+
+    shape = {"hidden_size": sizes.token, "intermediate_size": 2 * sizes.token, "num_attention_heads": 2}
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        config = BertConfig(vocab_size=2, num_hidden_layers=layers, initializer_range=sizes.token**-0.5, **shape)
+        return BertModel(config).eval().requires_grad_(False).encoder.layer
 
 
 def random_gates(subgraphs, seed=0, share=0.6):

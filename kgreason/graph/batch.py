@@ -28,6 +28,15 @@ class Edges:
         return torch.cat([triple_gates, triple_gates, triple_gates.new_ones(len(self.type) - 2 * len(triple_gates))])
 
 
+@dataclass(frozen=True)
+class Arrivals:
+    """The S distinct pairs of a node and the type of a triple's edge that ends there, sorted by node."""
+
+    node: Tensor  # [S]
+    type: Tensor  # [S]
+    of_edge: Tensor  # [2T]
+
+
 def edge_type_count(relations: int) -> int:
     return 2 * relations + 5
 
@@ -85,6 +94,18 @@ class GraphBatch:
             target=torch.cat([self.tail, self.head, grounded, context, nodes]),
             type=torch.cat([self.relation, self.relation + self.relations, link, link + 2, loop]),
         )
+
+    @cached_property
+    def triple_edges(self) -> Edges:
+        """The first 2T of `edges`: the triples and their inverses."""
+        edges, count = self.edges, 2 * len(self.head)
+        return Edges(edges.source[:count], edges.target[:count], edges.type[:count])
+
+    @cached_property
+    def arrivals(self) -> Arrivals:
+        edges, types = self.triple_edges, 2 * self.relations
+        codes, of_edge = (edges.target * types + edges.type).unique(return_inverse=True)
+        return Arrivals(codes // types, codes % types, of_edge)
 
     @cached_property
     def kinds(self) -> tuple[Tensor, Tensor]:

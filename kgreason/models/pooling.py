@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from kgreason.errors import InputError
 from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.sparse import edge_dot, edge_sum, segment_softmax, segment_sum
@@ -22,6 +23,8 @@ class AttentionPool(nn.Module):
 
     def __init__(self, text_width: int, width: int) -> None:
         super().__init__()
+        if width % HEADS:
+            raise InputError(f"A backbone's width must be even, for the two heads that pool it, but it is {width}.")
         self.query = nn.Linear(text_width, width)
         self.key = nn.Linear(width, width)
         self.value = nn.Linear(width, width)

@@ -31,14 +31,27 @@ def segment_sum(values: Tensor, i: Tensor, size: int) -> Tensor:
     return _SegmentSum.apply(values, i, size)
 
 
+def segment_max(values: Tensor, i: Tensor, size: int, empty: float = -torch.inf) -> Tensor:
+    """`out[s] = max(values[e] for e with i[e] == s)`, or `empty`."""
+    index = i.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+    return values.new_full((size, *values.shape[1:]), empty).scatter_reduce(
+        0, index, values, "amax", include_self=False
+    )
+
+
+def mean_scale(weights: Tensor, i: Tensor, size: int) -> Tensor:
+    """`[E]` the factor 1 / max(1, Σ weights) of each entry's segment, which turns a gated sum into a mean."""
+    totals = segment_sum(weights, i, size)
+    # Unlike `clamp`, this passes no gradient at 1, where it would cancel that of a segment's only open gate.
+    return gather(1 / torch.where(totals > 1, totals, 1), i)
+
+
 def segment_softmax(scores: Tensor, i: Tensor, size: int, weights: Tensor) -> Tensor:
     """`z e^s / Σ z e^s` within each segment, for scores `[E, H]` and weights z `[E]`. An empty segment gives zeros."""
     z = weights[:, None]
     with torch.no_grad():
         # Only open entries set the shift: a closed one with a high score would make the others underflow.
-        open_scores = scores.masked_fill(z == 0, -1e4)
-        shift = scores.new_full((size, scores.shape[1]), -1e4)
-        shift.scatter_reduce_(0, i[:, None].expand_as(scores), open_scores, "amax")
+        shift = segment_max(scores.masked_fill(z == 0, -1e4), i, size)
     # The clamp touches closed entries only, and bounds the gradient that reaches their gates.
     terms = z * (scores - gather(shift, i)).clamp(max=3).exp()
     return terms * gather(reciprocal(segment_sum(terms, i, size)), i)

@@ -42,3 +42,22 @@ def pool(module, t, items, graph, weights):
     query, key, value = (x.unflatten(1, (2, -1)) for x in (module.query(t), module.key(items), module.value(items)))
     attention = softmax_by((query[graph] * key).sum(2) / key.shape[2] ** 0.5, graph, len(t), weights)
     return add_by(module.dropout(attention)[:, :, None] * value, graph, len(t)).flatten(1)
+
+
+def at_least_one(total):
+    return torch.where(total > 1, total, 1)
+
+
+def members(graphs, g, node_type):
+    return ((graphs.node_graph == g) & (graphs.node_type == node_type)).nonzero()[:, 0].tolist()
+
+
+def open_edges(graphs, gates):
+    """For each node, the (source, edge type, triple) of the open edges that end at it, sorted."""
+    incoming = [[] for _ in range(len(graphs.node_type))]
+    columns = (graphs.head.tolist(), graphs.relation.tolist(), graphs.tail.tolist(), gates.tolist())
+    for triple, (head, relation, tail, gate) in enumerate(zip(*columns, strict=True)):
+        if gate:
+            incoming[tail].append((head, relation, triple))
+            incoming[head].append((tail, relation + graphs.relations, triple))
+    return [sorted(edges) for edges in incoming]

@@ -7,6 +7,8 @@ from kgreason.graph.batch import edge_type_count
 from kgreason.models.backbone import Output
 from tests.oracles.plain import add_by, edge_gates, pool, present, softmax_by
 
+VARIANTS = [{"layers": 3, "heads": 1, "width": 10}]
+
 
 def forward(model, text, graphs, gates):
     h = first = embed(model, graphs, gelu(model.context(text.vector)))

@@ -8,9 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from kgreason.errors import InputError
-from kgreason.graph.batch import Edges, GraphBatch, edge_type_count
+from kgreason.graph.batch import Edges, GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Backbone, Output
+from kgreason.models.kinds import KindEmbedding
 from kgreason.models.pooling import AttentionPool, presence
 from kgreason.models.sparse import edge_dot, edge_sum, gather, segment_softmax, segment_sum
 from kgreason.runs.schema import Dropout
@@ -85,8 +86,7 @@ class QAGNN(Backbone, name="qagnn"):
         self.context = nn.Linear(sizes.text, width)
         self.type_features = nn.Embedding(len(NodeType), width // 2)
         self.relevance_features = nn.Linear(width // 2, width // 2)
-        # One table in three parts: a linear layer on the three one-hot vectors, without building them.
-        self.kind_parts = nn.Embedding(edge_type_count(sizes.relations) + 2 * len(NodeType), width)
+        self.kind_parts = KindEmbedding(sizes.relations, width)
         self.kind_mlp = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width))
         self.layers = nn.ModuleList(AttentionLayer(width, heads, dropout) for _ in range(layers))
         self.skip = nn.Linear(2 * width, width)
@@ -112,14 +112,12 @@ class QAGNN(Backbone, name="qagnn"):
         # Powers taken on the device would differ in the last bit, which the highest frequencies magnify.
         frequencies = graphs.relevance.new_tensor([1.1**j for j in range(self.width // 2)])
         relevance = self.relevance_features(torch.sin(graphs.relevance[:, None] * frequencies))
-        types = edge_type_count(graphs.relations)
-        parts = self.kind_parts(kinds + kinds.new_tensor([0, types, types + len(NodeType)]))
         counted = edges.gates(self.counted(gates))
         return Structure(
             edges=edges,
             side=gelu(torch.cat([gather(self.type_features.weight, graphs.node_type), relevance], dim=1)),
             kind=kind,
-            kind_states=self.kind_mlp(parts.sum(1)),
+            kind_states=self.kind_mlp(self.kind_parts.of(kinds)),
             counted=counted,
             # Unless masking is message-only, the softmax has applied the gates already.
             passed=(edges.gates(gates) if self.message_only else torch.ones_like(counted))[:, None],
