@@ -14,10 +14,10 @@ _SHOWN = 20
 
 
 def find_relation(name: str, relations: Sequence[str]) -> int | None:
-    """The position of `name`, or else of a relation that differs only by case, spaces and underscores."""
-    if name in relations:
-        return relations.index(name)
-    return next((position for position, other in enumerate(relations) if _plain(other) == _plain(name)), None)
+    """The position of the relation `name`, however it is spelled."""
+    return next(
+        (position for position, other in enumerate(relations) if relation_key(other) == relation_key(name)), None
+    )
 
 
 def relation_index(name: str, relations: Sequence[str], owner: str = "The graph") -> int:
@@ -36,11 +36,9 @@ def align_relations(
         return graph
     targets = [find_relation(name, known) for name in graph.relations]
     for old, new in mapping.items():
-        relation_index(old, graph.relations)
-        target = -1 if new is None else relation_index(new, known, "The checkpoint")
-        for position, name in enumerate(graph.relations):
-            if name == old or (_plain(name) == _plain(old) and name not in mapping):
-                targets[position] = target
+        targets[relation_index(old, graph.relations)] = (
+            -1 if new is None else relation_index(new, known, "The checkpoint")
+        )
     counts = zip(graph.relations, targets, graph.relation_counts, strict=True)
     if unseen := [name for name, target, count in counts if target is None and count]:
         raise InputError(
@@ -60,7 +58,8 @@ def align_relations(
     )
 
 
-def _plain(name: str) -> str:
+def relation_key(name: str) -> str:
+    """Spellings that differ only by case, spaces and underscores are one relation."""
     return "".join(name.replace("_", " ").split()).casefold()
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from kgreason.data.tables import read_columns
+from kgreason.graph.relations import relation_key
 from kgreason.graph.store import Facts
 
 _COLUMNS = {
@@ -24,6 +25,9 @@ def concept_name(text: str) -> str:
 def read_table(path: Path) -> Facts:
     """Any relations and names are welcome."""
     columns = read_columns(path, _COLUMNS)
-    relations = {name: position for position, name in enumerate(sorted(set(columns["relation"])))}
+    spellings = sorted(set(columns["relation"]), reverse=True)
+    shown = {relation_key(spelling): spelling for spelling in spellings}  # the first spelling in sorted order
+    position = {key: index for index, key in enumerate(sorted(shown, key=shown.__getitem__))}
+    index_of = {spelling: position[relation_key(spelling)] for spelling in spellings}
     heads, tails = (pa.chunked_array([list(map(concept_name, columns[end]))], pa.string()) for end in ("head", "tail"))
-    return Facts(tuple(relations), heads, np.array([relations[name] for name in columns["relation"]], int), tails)
+    return Facts(tuple(sorted(shown.values())), heads, np.array([index_of[s] for s in columns["relation"]]), tails)

@@ -84,6 +84,12 @@ def test_names_are_found_however_they_are_typed():
     assert graph.node_of("") is None
 
 
+def test_spellings_of_a_relation_are_merged():
+    graph = graph_of([("cat", "is a", "pet"), ("dog", "IsA", "pet"), ("cat", "is_a", "pet"), ("cat", "eats", "fish")])
+    assert stored_triples(graph) == {("cat", "IsA", "pet"), ("dog", "IsA", "pet"), ("cat", "eats", "fish")}
+    assert graph.relations == ("IsA", "eats")
+
+
 def test_a_changed_file_is_read_again(tmp_path):
     before = open_graph(write_triples(tmp_path / "graph.csv", [("cat", "p", "dog")]))
     after = open_graph(write_triples(tmp_path / "graph.csv", [("cat", "p", "hog")]))
