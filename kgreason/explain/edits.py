@@ -1,6 +1,7 @@
 """A person's changes to the knowledge behind one question."""
 
 import base64
+import csv
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -115,11 +116,20 @@ NO_EDITS = Edits()
 _JSON = TypeAdapter(Edits)
 
 
+def parse_triple(text: str) -> Triple:
+    """From `head,relation,tail`. A name that holds a comma goes in double quotes."""
+    parts = [part.strip() for part in next(csv.reader([" ".join(text.split())], skipinitialspace=True))]
+    if len(parts) != 3 or not all(parts):
+        raise InputError(f"{text!r} is not a triple. Write HEAD,RELATION,TAIL, and quote a name that holds a comma.")
+    return Triple(*parts)
+
+
 def _triples(items: Iterable[Sequence[str]]) -> list[Triple]:
-    for item in items:
-        if isinstance(item, str) or len(item) != 3 or not all(isinstance(part, str) for part in item):
+    listed = [parse_triple(item) if isinstance(item, str) else item for item in items]
+    for item in listed:
+        if len(item) != 3 or not all(isinstance(part, str) for part in item):
             raise InputError(f"{item!r} is not a triple. Give a list of (head, relation, tail), each as text.")
-    return [Triple(*item) for item in items]
+    return [Triple(*item) for item in listed]
 
 
 def _joined(old: tuple, new: Sequence) -> tuple:

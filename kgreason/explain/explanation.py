@@ -37,7 +37,7 @@ class Edge:
     effect: float | None
     """See `Toggle.effect`. None until it has been measured."""
     selected: bool | None
-    """Whether the model itself keeps it. None for an added fact."""
+    """Whether selection keeps it, at the share that the edits set. None for an added fact."""
 
     @property
     def triple(self) -> Triple:
@@ -103,9 +103,13 @@ class Span:
 class Entry:
     """A dictionary entry that the model looked up, with the sense that it chose."""
 
-    term: str
+    word: str  # as the text has it
+    term: str  # as the dictionary has it
     definition: str
-    attention: float | None
+    sense: int  # from 0, the most frequent
+    senses: int
+    in_choice: bool  # else in the question
+    attention: float | None  # None where entries are only summed
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One colour-blind-safe palette (after Okabe and Ito), for light and dark backgrounds. No meaning rests on hue alone."""
+"""One colour-blind-safe palette (after Okabe and Ito), for light and dark backgrounds. Hue is never the only cue."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ NODE_LEGEND = {
     "context": "Question (Q)",
     "question": "Question concept",
     "bridge": "Other concept",
-    "answer": "Another choice",
+    "answer": "Answer concept",
     "gold": "✓ Correct answer",
     "predicted": "★ Predicted answer",
     "gold_predicted": "✓★ Correct and predicted",
