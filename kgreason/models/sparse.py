@@ -69,6 +69,16 @@ def _on_cpu(kernel: str, out: Tensor, *arguments: Tensor) -> Tensor:
     return out
 
 
+def _add_on_accelerator(values: Tensor, i: Tensor, size: int) -> Tensor:
+    """A GPU adds to one row serially, so crowded rows, such as a common kind of edge, are split into lanes first."""
+    if len(i) <= 64 * size:
+        return values.new_zeros(size, *values.shape[1:]).index_add_(0, i, values)
+    lanes = len(i) // (4 * size)
+    lane = torch.arange(len(i), device=i.device) % lanes
+    out = values.new_zeros(size * lanes, *values.shape[1:]).index_add_(0, i * lanes + lane, values)
+    return out.unflatten(0, (size, lanes)).sum(1)
+
+
 class _EdgeDot(Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor, i: Tensor, j: Tensor) -> Tensor:
@@ -89,10 +99,9 @@ class _EdgeSum(Function):
     @staticmethod
     def forward(ctx: Any, w: Tensor, b: Tensor, i: Tensor, j: Tensor, size: int) -> Tensor:
         ctx.save_for_backward(w, b, i, j)
-        out = b.new_zeros(size, *b.shape[1:])
         if b.is_cpu:
-            return _on_cpu("weighted_sum", out, w, b, i, j)
-        return out.index_add_(0, i, b.index_select(0, j).mul_(w[..., None]))
+            return _on_cpu("weighted_sum", b.new_zeros(size, *b.shape[1:]), w, b, i, j)
+        return _add_on_accelerator(b.index_select(0, j).mul_(w[..., None]), i, size)
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
@@ -119,9 +128,9 @@ class _SegmentSum(Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, i: Tensor, size: int) -> Tensor:
         ctx.save_for_backward(i)
-        out = values.new_zeros(size, *values.shape[1:])
         if not values.is_cpu:
-            return out.index_add_(0, i, values)
+            return _add_on_accelerator(values, i, size)
+        out = values.new_zeros(size, *values.shape[1:])
         width = values.shape[1:].numel()
         _on_cpu("add_rows", out.view(size, width), values.reshape(len(i), width), i)
         return out
