@@ -27,8 +27,8 @@ class Schedule(Settings):
 
     epochs: PositiveInt = 8
     batch_size: PositiveInt = 32
-    micro_batch_size: PositiveInt = 32
-    """Questions in memory at once. It does not change the update."""
+    micro_batch_size: PositiveInt | None = None
+    """Questions in memory at once: by default the batch on a GPU, and 16 on a CPU. It does not change the update."""
     learning_rate: PositiveFloat = 1e-3
     decay: bool = True
     """Warm up over 6% of the steps, then fall linearly to zero. The papers keep the rate constant."""

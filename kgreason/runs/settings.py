@@ -60,7 +60,7 @@ class EncoderSettings(Settings):
     """When not joint: a training question's vectors come from an encoder tuned on the other folds."""
     seed: NonNegativeInt = 0
     """When not joint: its own seed, so that the runs of a sweep share one adapter."""
-    schedule: Schedule = Schedule(epochs=4, micro_batch_size=8, learning_rate=5e-4)
+    schedule: Schedule = Schedule(epochs=4, learning_rate=5e-4)
     """When joint, only its learning rate applies."""
 
 

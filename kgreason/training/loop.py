@@ -24,6 +24,7 @@ from kgreason.training.resume import State, read_state, state_path, write_state
 
 _WARM_UP = 0.06
 _SAVE_SECONDS = 120
+_CPU_MICRO_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,9 @@ class _Trainer:
         learning = [parameter for parameter in self.parameters.values() if parameter.requires_grad]
         mine = np.array(self.processes.share(examples[np.argsort(task.lengths[examples], kind="stable")].tolist()))
         total = learning[0].new_zeros(())
-        for start in range(0, len(mine), task.schedule.micro_batch_size):
-            loss = task.loss(mine[start : start + task.schedule.micro_batch_size], _seed(task.seed, state.step))
+        size = task.schedule.micro_batch_size or (_CPU_MICRO_BATCH if total.is_cpu else len(examples))
+        for start in range(0, len(mine), size):
+            loss = task.loss(mine[start : start + size], _seed(task.seed, state.step))
             (loss / len(examples)).backward()
             total += loss.detach()
         for parameter in self.parameters.values():

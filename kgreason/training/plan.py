@@ -54,7 +54,8 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
 
     encoders = [settings.encoder.name, settings.retrieval.concept_encoder, settings.retrieval.relevance_lm]
     key = fingerprint(
-        settings.model_dump(),
+        # A run that ran out of memory resumes with smaller micro-batches.
+        settings.model_dump(exclude={"training": {"micro_batch_size"}, "encoder": {"schedule": {"micro_batch_size"}}}),
         [split and split.fingerprint for split in (splits.train, splits.dev, splits.test)],
         graph.fingerprint,
         [name and identity(name) for name in encoders],

@@ -26,7 +26,7 @@ def tune_adapter(
     settings: EncoderSettings, train: QuestionSet, dev: QuestionSet, processes: Processes, fold: int | None = None
 ) -> Weights:
     """The tuned weights and their scoring vector. With `fold`, that fold of `train` is left out."""
-    described = settings.model_dump(exclude={"name", "folds"})
+    described = settings.model_dump(exclude={"name": True, "folds": True, "schedule": {"micro_batch_size"}})
     part = None if fold is None else (fold, settings.folds)
     key = fingerprint("adapter", identity(settings.name), described, train.fingerprint, dev.fingerprint, part)
     # Looking first spares loading the encoder.
