@@ -5,6 +5,7 @@ import click
 from kgreason.cli.options import ModelOptions, model_options
 from kgreason.cli.output import show, show_file
 
+Texts = tuple[str, ...]
 _TRIPLE = "HEAD,RELATION,TAIL"
 
 
@@ -18,11 +19,10 @@ _TRIPLE = "HEAD,RELATION,TAIL"
     "--format", "form", type=click.Choice(["text", "json", "html", "svg", "csv"]), default="text", show_default=True
 )
 @model_options
-def explain(chosen: ModelOptions, question: str, choices: tuple[str, ...], form: str, **edits: tuple[str, ...]) -> None:
+def explain(
+    chosen: ModelOptions, question: str, choices: Texts, drop: Texts, restore: Texts, add: Texts, form: str
+) -> None:
     """Explain one answer: its chains, its edges, and what changes without them."""
-    from kgreason.explain.edits import parse_triple
-
-    drop, restore, add = ([parse_triple(text) for text in edits[kind]] for kind in ("drop", "restore", "add"))
     explanation = chosen.load().explain(question, choices, drop=drop, restore=restore, add=add)
     match form:
         case "text":

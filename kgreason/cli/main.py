@@ -40,7 +40,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         # Click would otherwise read the "?" of a question as a file pattern on Windows.
         status = kgreason.main(arguments, "kgreason", standalone_mode=False, windows_expand_args=False)
-    except click.Abort:
+    except click.Abort as stop:
+        if isinstance(stop.__cause__, EOFError):  # Click takes any of these for a closed prompt, and we have none.
+            raise stop.__cause__ from None
         status = 130
     except click.exceptions.NoArgsIsHelpError as error:
         print(error.format_message())
@@ -61,7 +63,7 @@ def _advice(error: Exception) -> str | None:
             return str(error)
         case click.UsageError():
             return f"{error.format_message()} See `{error.ctx.command_path if error.ctx else 'kgreason'} --help`."
-        case MemoryError() | RuntimeError() if isinstance(error, MemoryError) or _names_memory(error):
+        case _ if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
             return (
                 "Out of memory. When training, lower --set training.micro_batch_size=N, or "
                 "encoder.schedule.micro_batch_size=N while the encoder is tuned; neither changes the update. "
@@ -70,9 +72,5 @@ def _advice(error: Exception) -> str | None:
         case OSError() | sqlite3.DatabaseError():
             from kgreason.storage import home
 
-            return f"{error}. Caches and downloads are in {home()}; set KGREASON_HOME to use another folder."
+            return f"{error}. If the cache folder {home()} is at fault, free space there or set KGREASON_HOME."
     return None
-
-
-def _names_memory(error: Exception) -> bool:
-    return any(words in str(error) for words in _NO_MEMORY)
