@@ -1,0 +1,87 @@
+"""The checkpoints on disk now, and the models loaded from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from threading import Thread
+from weakref import WeakSet
+
+import streamlit as st
+
+from kgreason.data.question import Question
+from kgreason.errors import InputError
+from kgreason.explain.model import Model
+from kgreason.runs.store import RECORD, SHIPPED, Checkpoint, checkpoint_names, local_root, open_checkpoint
+
+_warmed: WeakSet[Model] = WeakSet()
+
+
+@dataclass(frozen=True)
+class Catalog:
+    checkpoints: Mapping[str, Checkpoint]
+    damaged: Mapping[str, str]
+    """Why each of the others cannot be read."""
+
+    @property
+    def runnable(self) -> dict[str, Checkpoint]:
+        return {name: found for name, found in self.checkpoints.items() if found.record.weights is not None}
+
+    def without_selection(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        """The same backbone, trained separately without a selector."""
+        return self.runnable.get(checkpoint.name.replace("-ibks", "")) if checkpoint.record.settings.selects else None
+
+
+def read_catalog() -> Catalog:
+    """Looks at the disk every time, so that a checkpoint that training has just written appears."""
+    paths = [path for root in (SHIPPED, local_root()) for path in root.glob(f"*/*/{RECORD}")]
+    return _read(tuple((str(path), path.stat().st_mtime_ns) for path in paths))
+
+
+@lru_cache(1)
+def _read(state: tuple[tuple[str, int], ...]) -> Catalog:
+    checkpoints, damaged = {}, {}
+    for name in checkpoint_names():
+        try:
+            checkpoints[name] = open_checkpoint(name)
+        except InputError as error:
+            damaged[name] = str(error)
+    return Catalog(checkpoints, damaged)
+
+
+def label(checkpoint: Checkpoint) -> str:
+    return checkpoint.name + (f" ({place(checkpoint)})" if checkpoint.is_local else "")
+
+
+def place(checkpoint: Checkpoint) -> str:
+    if checkpoint.replaces_shipped:
+        return "yours, replaces shipped"
+    return "yours" if checkpoint.is_local else "shipped"
+
+
+def load_model(checkpoint: Checkpoint, graph: str, relations: tuple[tuple[str, str | None], ...]) -> Model:
+    """Shared by all tabs. A model holds no edits, and a refreshed checkpoint gives a new one."""
+    return _model(str(checkpoint.folder), checkpoint.fingerprint, graph, relations, checkpoint)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _model(folder: str, fingerprint: str, graph: str, relations: tuple, _checkpoint: Checkpoint) -> Model:
+    return Model(_checkpoint, graph, dict(relations))
+
+
+def is_warm(model: Model) -> bool:
+    return model in _warmed
+
+
+def warm_up(models: list[Model], question: Question) -> None:
+    """Load torch and the models behind the screen, so that the first edit is quick."""
+
+    def work(cold: list[Model]) -> None:
+        for model in cold:
+            try:
+                model.warm_up(question)
+            except InputError:
+                continue  # The page reports it when the model is needed.
+
+    if cold := [model for model in models if model not in _warmed]:
+        _warmed.update(cold)
+        Thread(target=work, args=(cold,), daemon=True).start()

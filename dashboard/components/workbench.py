@@ -1,0 +1,73 @@
+"""One question under one or two models, with everything that can be done to it."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from components import evidence, panels, whatif
+from components.answer import answer_card
+from components.board import board, button, call
+from components.case import Side, measure_afterwards
+from components.edge_tables import edge_tables
+from components.markup import Content, hint, tag, write
+from components.tabs import show, shown
+from kgreason.explain.explanation import Explanation
+from kgreason.explain.figure import Figure
+
+
+def workbench(sides: Sequence[Side], top: Content, abouts: Sequence[Content], aside: Content = None) -> None:
+    """`top` goes above the question, `aside` below it, and `abouts` under the panels' titles."""
+    figure = panels.figure_of(sides)
+    drawn = [
+        panels.panel("main", figure, index, side.title, about, panels.prediction(side))
+        for index, (side, about) in enumerate(zip(sides, abouts, strict=True))
+    ]
+    words = [evidence.chains(side, figure.choices) for side in sides]
+    entries = [evidence.entries(side, figure.choices) for side in sides]
+    reads_edges = any(side.now.max_hops for side in sides)
+    editable = sides[-1] if sides[-1].now.max_hops else sides[0]
+    graphs = [
+        whatif.toolbar(editable),
+        tag("", whatif.fact_form(editable), whatif.smallest_change(editable)),
+        tag(".columns.panels", drawn, tag("", words, entries) * (len(sides) == 1)),
+        panels.controls(sides, figure),
+        panels.legend(figure),
+        tag("", whatif.edit_list()),
+        tag(".columns", (tag("", part) for part in entries)) * (len(sides) > 1 and any(entries)),
+        tag(".columns", words) * (len(sides) > 1),
+        tag(".columns", map(evidence.effects, sides)),
+        edge_tables(sides, figure.choices),
+    ]
+    board(
+        "workbench",
+        tag(".row.top", top, button("Share and export", call(show, "export", True), "end")),
+        answer_card(sides, aside),
+        graphs if reads_edges else words[-1],
+        figures={"main": panels.figure_data(figure)},
+    )
+    if shown("export"):
+        _export(sides, figure)
+    measure_afterwards(sides)
+
+
+@st.dialog("Share and export", on_dismiss=lambda: show("export", False))
+def _export(sides: Sequence[Side], figure: Figure) -> None:
+    from kgreason.explain.exports import to_csv
+    from kgreason.explain.page import to_html
+    from kgreason.explain.svg import to_svg
+
+    def measured() -> Explanation:
+        return sides[-1].model.with_effects(sides[-1].now)
+
+    both, name = [side.now for side in sides], sides[-1].now.origin.checkpoint
+    formats: list[tuple[str, str, str, Callable[[], str]]] = [
+        ("SVG", "image/svg+xml", "The panels as they are drawn, for a paper.", lambda: to_svg(both, figure)),
+        ("HTML", "text/html", "One interactive page that needs no server.", lambda: to_html(both, figure)),
+        ("JSON", "application/json", f"All that is known of {name}'s answer.", lambda: measured().to_json(1)),
+        ("CSV", "text/csv", f"Every edge of {name}, with its numbers.", lambda: to_csv(measured())),
+    ]
+    write(hint("The address in your browser restores this view: the model, the question, the choices and your edits."))
+    for label, mime, purpose, build in formats:
+        left, right = st.columns([1, 3], vertical_alignment="center")
+        left.download_button(label, build, f"explanation.{label.lower()}", mime, on_click="ignore", width="stretch")
+        right.text(purpose)
