@@ -12,7 +12,7 @@ HEADS = 2
 
 
 def presence(graphs: GraphBatch, gates: Tensor) -> Tensor:
-    """`[N]` pooling weights: 1 for grounded concepts, 0 for context nodes, and for the rest whether a triple is left."""
+    """`[N]` pooling weights: 1 for grounded concepts, 0 for context nodes, else whether a triple is left."""
     nodes = len(graphs.node_type)
     degree = segment_sum(gates, graphs.head, nodes) + segment_sum(gates, graphs.tail, nodes)
     return torch.where(graphs.node_type == NodeType.OTHER, degree.clamp(max=1), graphs.node_type != NodeType.CONTEXT)

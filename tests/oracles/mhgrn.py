@@ -11,8 +11,11 @@ VARIANTS = [{"hops": 3}, {"hops": 1}]
 
 
 def forward(model, text, graphs, gates):
-    t, edges = text.vector, graphs.triple_edges
-    nodes, _ = encode(model, t, graphs, adjacency(graphs, edges, gates))
+    return from_adjacency(model, text.vector, graphs, adjacency(graphs, gates))
+
+
+def from_adjacency(model, t, graphs, a):
+    nodes, _ = encode(model, t, graphs, a)
     pooled = pool(model.pool, t, nodes, graphs.node_graph, (graphs.node_type == NodeType.ANSWER).to(t.dtype))
     return Output(model.head(torch.cat([pooled, t], dim=1))[:, 0], nodes)
 
@@ -23,9 +26,9 @@ def places(graphs):
     return ((same.cumsum(1) - 1) * same).sum(0)
 
 
-def adjacency(graphs, edges, gates):
+def adjacency(graphs, gates):
     """[G, 2R, n, n], from column to row."""
-    place = places(graphs)
+    edges, place = graphs.triple_edges, places(graphs)
     n = int(place.max()) + 1
     index = (graphs.node_graph[edges.source], edges.type, place[edges.target], place[edges.source])
     return gates.new_zeros(graphs.size, 2 * graphs.relations, n, n).index_put(index, torch.cat([gates, gates]))

@@ -23,7 +23,12 @@ class GconAttn(Backbone, name="gconattn"):
     attention_note = "GconAttn reads no edges: its attention compares question concepts with answer concepts."
 
     def __init__(
-        self, sizes: Sizes, *, width: PositiveInt = 64, concepts: PositiveInt = 20, dropout: Dropout = 0.1
+        self,
+        sizes: Sizes,
+        *,
+        width: PositiveInt = 64,
+        concepts: PositiveInt = 20,
+        dropout: Dropout = 0.1,
     ) -> None:
         """`concepts` is the most that a side keeps."""
         super().__init__(sizes)
