@@ -35,7 +35,7 @@ def command_line() -> list[Row]:
     twice("graph", "graph", "starter")
     twice("predict, 120 questions", "predict", CHECKPOINT, *dev)
     rows.append(kgreason("evaluate", CHECKPOINT, *dev, "--controls").row("kgreason evaluate --controls"))
-    explanation = twice("explain, a new question", *explain, "--format", "json")
+    explanation = twice("explain", *explain, "--format", "json")
     rows.append(kgreason(*explain, "--drop", kept_triple(explanation)).row("kgreason explain --drop"))
     for form in ("text", "csv", "svg", "html"):
         rows.append(kgreason(*explain, "--format", form).row(f"kgreason explain --format {form}, already explained"))

@@ -1,5 +1,7 @@
 """The `kgreason` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sqlite3
 import sys
 from collections.abc import Sequence
@@ -37,6 +39,10 @@ def kgreason() -> None:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command and exit: with 0, with 2 after one message about what to fix, or with 130 after Ctrl-C."""
     use_utf8()
+    # Importing torch and transformers makes objects that never die. Searching them for cycles, again and again
+    # and once more at exit, takes a fifth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         # Click would otherwise read the "?" of a question as a file pattern on Windows.
         status = kgreason.main(arguments, "kgreason", standalone_mode=False, windows_expand_args=False)
