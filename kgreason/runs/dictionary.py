@@ -17,7 +17,7 @@ class PretrainingSettings(Settings):
     """The dictionary to learn from, which need not be the one that is looked up."""
     entries: PositiveInt = 12_000
     """Senses to train on, drawn at random."""
-    held_out: int = Field(2_000, ge=8)
+    held_out: int = Field(default=2_000, ge=8)
     """Words kept out to measure retrieval. A quarter as many again choose the epoch."""
     prediction_weight: NonNegativeFloat = 0.4
     discrimination_weight: NonNegativeFloat = 0.6

@@ -81,7 +81,8 @@ def _read(folder: Path) -> Terms:
 
 
 def _write(dictionary: Dictionary, folder: Path) -> None:
-    terms, definitions = defaultdict(list), defaultdict(list)
+    terms: defaultdict[str, list[str]] = defaultdict(list)
+    definitions: defaultdict[str, list[str]] = defaultdict(list)
     frequency: Counter[str] = Counter()
     for sense in dictionary.senses():
         key = term_key(sense.term)

@@ -7,7 +7,7 @@ from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Output
 
 VARIANTS = [
-    {"heads": 1, "reverse": False, "layers": 1},
+    {"heads": 1, "reverse": False, "layers": 2},
     {"neighbours": 2, "gru": True, "layers": 4},
 ]
 
