@@ -49,7 +49,7 @@ class Plan(Settings):
 
     description: str = ""
     models: list[str] = Field(min_length=1)
-    seeds: list[NonNegativeInt] = Field([0], min_length=1)
+    seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
     overrides: dict[str, Table] = {}
     """Settings for one backbone or one model."""
     variants: dict[str, Table] = {}

@@ -16,9 +16,9 @@ from kgreason.runs.schema import MINILM, Option, Probability, Schedule, Settings
 class RetrievalSettings(Settings):
     """How a choice's subgraph is cut from the graph."""
 
-    max_nodes: int = Field(48, ge=3, le=2000)
+    max_nodes: int = Field(default=48, ge=3, le=2000)
     """Counting the context node."""
-    max_triples: int = Field(4000, ge=1, le=100_000)
+    max_triples: int = Field(default=4000, ge=1, le=100_000)
     concept_encoder: str = MINILM
     """The frozen sentence encoder that turns a concept's name into its vector."""
     relevance_lm: str | None = None
