@@ -73,8 +73,11 @@ def filter_questions(
     table = table.append_column("row", pa.array(np.arange(len(table))))
     table = table if keep.all() else table.filter(keep)
     for word in search.split():
-        texts = table["id"], table["question"], pc.binary_join(table["choices"], "\n")
-        table = table.filter(pc.match_substring(pc.binary_join_element_wise(*texts, "\n"), word, ignore_case=True))
+        texts = table["id"], table["question"], pc.list_flatten(table["choices"])
+        in_id, in_question, in_choice = (np.asarray(pc.match_substring(text, word, ignore_case=True)) for text in texts)
+        found = in_id | in_question
+        found[np.asarray(pc.list_parent_indices(table["choices"]))[in_choice]] = True
+        table = table.filter(found)
     return table
 
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kgreason.errors import InputError
-from kgreason.explain.explanation import Edge, Explanation
+from kgreason.explain.explanation import Explanation
 from kgreason.explain.figure import DrawnEdge, Figure, Panel, Point, Role
-from kgreason.explain.layout import CONTEXT, Layout, curves, label_points, lay_out
+from kgreason.explain.layout import CONTEXT, Layout, curves, extend, label_points, lay_out
 from kgreason.explain.ranking import Link, Place, Sighting, View, rank_links
 from kgreason.explain.wording import in_words
 
 # The default view stops growing at either limit. With few edges, each has its relation's name.
-_DEFAULT_EDGES, _DEFAULT_ROWS, _ALL_NAMED = 24, 8, 10
+_DEFAULT_EDGES, _DEFAULT_ROWS, _ALL_NAMED = 20, 8, 10
 _THINNEST, _THICKEST, _PLAIN = 1.0, 5.0, 1.5
 _STYLES = {"restored": "edited", "added": "edited"}
 
@@ -36,7 +36,7 @@ def draw(
     """A panel per explanation, of the union of the `choices`' subgraphs, with the first `edges` triples.
 
     Edited triples and each choice's top chain are always drawn. Given the panels' `unedited` explanations, edges are
-    ranked by those, so that an edit moves as little as it can.
+    ranked and placed by those, so that an edit moves nothing.
     """
     anchors, everything = unedited or explanations, [*explanations, *(unedited or ())]
     if len({(e.question, e.asked.choices) for e in everything}) != 1:
@@ -46,17 +46,20 @@ def draw(
         raise InputError(f"The choices to draw must be numbers from 0 to {count - 1}.")
     view = View(everything, choices, layered is not False and all(e.layered for e in explanations))
     links = [view.links(explanation) for explanation in explanations]
-    ranked = rank_links(view, anchors, links if unedited is None else [view.links(e) for e in anchors])
+    anchored = [own if a is e else view.links(a) for a, e, own in zip(anchors, explanations, links, strict=True)]
+    ranked = rank_links(view, anchors, anchored)
+    steady = list(dict.fromkeys([*_first(ranked, edges), *view.chains(anchors, 1)]))
     present = {link: None for own in links for link in own}
     edited = {triple for e in explanations for triple in (*e.edits.add, *e.edits.drop, *e.edits.restore)}
     pinned = [*view.chains(explanations, 1), *(link for link in present if link.triple in edited)]
-    shown = [link for link in dict.fromkeys([*_first(ranked, edges), *pinned]) if link in present]
+    shown = list(dict.fromkeys([*steady, *pinned]))
 
-    places = _places(view, explanations, shown)
-    layout = lay_out(places, shown, view.last_column)
+    layout = extend(lay_out(_places(view, anchors, steady), steady, view.last_column), shown[len(steady) :])
     bends = curves(layout, shown)
     panels = [_Sketch(view, e, own, shown, layer, head) for e, own in zip(explanations, links, strict=True)]
     strongest = max((weight or 0 for panel in panels for weight in panel.attention.values()), default=0)
+    # Pixels per unit of attention. A fuller picture gets finer lines.
+    scale = (_THICKEST - _THINNEST) * min(1, _DEFAULT_EDGES / (len(steady) or 1)) ** 0.4 / (strongest or 1)
     headings = ["Question concepts", "Other concepts", "Answer concepts"]
     if view.layered:
         headings[1:] = [f"Hop {hop}" for hop in range(1, view.last_column + 1)]
@@ -67,12 +70,12 @@ def draw(
         columns=tuple(zip(headings, layout.column_x, strict=True)),
         nodes=tuple(layout.nodes.values()),
         panels=tuple(
-            Panel(title, panel.roles(places), panel.edges(layout, bends, strongest))
+            Panel(title, panel.roles(layout), panel.edges(layout, bends, scale))
             for title, panel in zip(titles or map(title_of, explanations), panels, strict=True)
         ),
-        shown=len({link.triple for link in shown}),
+        shown=len({link.triple for link in shown if link in present}),
         total=len({link.triple for link in present}),
-        width_note="Width is attention, on one square-root scale." if strongest else "There is no attention to draw.",
+        width_note="Width is attention, on one scale." if strongest else "There is no attention to draw.",
     )
 
 
@@ -127,7 +130,7 @@ class _Sketch:
         if (layer, head) != (None, None) and explanation.attention_layers:
             picked = {index: explanation.edge_attention(index, layer, head) or [] for index in view.choices}
             for link, sightings in self.links.items():
-                self.links[link] = [seen._replace(attention=picked[seen.choice][seen.edge]) for seen in sightings]
+                self.links[link] = [seen._replace(attention=picked[seen.choice][seen.row]) for seen in sightings]
         self.attention = {
             link: max((seen.attention for seen in sightings if seen.attention is not None), default=None)
             for link, sightings in self.links.items()
@@ -137,12 +140,12 @@ class _Sketch:
         self.chain = [link for chain in chains for link in view.chain_links(chain)]
         self.starts = [chain.concepts[0] for chain in chains]
 
-    def roles(self, places: list[Place]) -> tuple[Role, ...]:
-        return ("context", *(self._role(name) for _, name in places))
+    def roles(self, layout: Layout) -> tuple[Role, ...]:
+        return tuple("context" if place == CONTEXT else self._role(place[1]) for place in layout.nodes)
 
-    def edges(self, layout: Layout, bends: list[tuple[float, Point]], strongest: float) -> tuple[DrawnEdge, ...]:
+    def edges(self, layout: Layout, bends: list[tuple[float, Point]], scale: float) -> tuple[DrawnEdge, ...]:
         drawn = {
-            link: self._edge(number, link, layout, *bend, strongest)
+            link: self._edge(number, link, layout, *bend, scale)
             for number, (link, bend) in enumerate(zip(self.shown, bends, strict=True))
             if link in self.links
         }
@@ -155,7 +158,7 @@ class _Sketch:
             if column == 0:
                 in_chain, via = name in self.starts, ((context.x + node.x) / 2, (context.y + node.y) / 2)
                 style, width = ("chain", 2.0) if in_chain else ("context", _THINNEST)
-                ends, hint = (len(self.shown) + node.id, 0, node.id), f"The question mentions {name}"
+                ends, hint = (-node.id, 0, node.id), f"The question mentions {name}"
                 links.append(
                     DrawnEdge(*ends, None, "kept", True, in_chain, style, width, 0, via, None, None, None, None, hint)
                 )
@@ -171,19 +174,18 @@ class _Sketch:
             if any(node.name == name and node.type == "answer" for node in explanation.choices[index].nodes)
         ]
         owners = [index for index in owners if explanation.choices[index].text.casefold() == name.casefold()] or owners
-        # A concept that several choices share is nobody's answer.
-        gold, predicted = owners == [explanation.answer], owners == [explanation.prediction]
-        return "gold_predicted" if gold and predicted else "gold" if gold else "predicted" if predicted else "answer"
+        gold, predicted = explanation.answer in owners, explanation.prediction in owners
+        if gold and predicted:
+            # A concept that the right choice shares with a wrong prediction is neither's.
+            return "gold_predicted" if explanation.answer == explanation.prediction else "answer"
+        return "gold" if gold else "predicted" if predicted else "answer"
 
-    def _edge(self, number: int, link: Link, layout: Layout, bend: float, via: Point, strongest: float) -> DrawnEdge:
+    def _edge(self, number: int, link: Link, layout: Layout, bend: float, via: Point, scale: float) -> DrawnEdge:
         explanation, attention, in_chain = self.explanation, self.attention[link], link in self.chain
-        seen = [(sighting, explanation.choices[sighting.choice].edges[sighting.edge]) for sighting in self.links[link]]
         # A triple that any drawn choice keeps is drawn as kept. The tooltip has each choice's own numbers.
-        edge = max(seen, key=lambda pair: (pair[1].kept, pair[0].choice == explanation.prediction))[1]
-        width = (
-            _PLAIN if attention is None else _THINNEST + (_THICKEST - _THINNEST) * (attention / (strongest or 1)) ** 0.5
-        )
-        lines = [f"{explanation.choices[s.choice].text}: {_numbers(s, own)}" for s, own in seen]
+        edge = max(self.links[link], key=lambda seen: (seen.edge.kept, seen.choice == explanation.prediction)).edge
+        width = _PLAIN if attention is None else _THINNEST + scale * attention
+        lines = [f"{explanation.choices[seen.choice].text}: {_numbers(seen)}" for seen in self.links[link]]
         return DrawnEdge(
             id=number,
             source=layout.nodes[link.head].id,
@@ -204,7 +206,8 @@ class _Sketch:
         )
 
 
-def _numbers(sighting: Sighting, edge: Edge) -> str:
+def _numbers(sighting: Sighting) -> str:
+    edge = sighting.edge
     numbers = [
         ("keep probability", edge.keep_probability, ".2f"),
         ("attention", sighting.attention, ".3f"),

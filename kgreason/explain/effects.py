@@ -26,7 +26,11 @@ def estimates(scene: Scene, gates: Gates, logits: Floats, slopes: Floats) -> Flo
 def shortlist(scene: Scene, gates: Gates, logits: Floats, slopes: Floats) -> list[tuple[Triple, bool]]:
     """About 20 toggles worth measuring, each a triple and whether it is restored."""
     kept, closed = (estimates(scene, mask, logits, slopes) for mask in (gates, ~gates))
-    supporting = _largest(scene, kept[:, logits.argmax()], gates, _SUPPORTING)
+    support = kept[:, logits.argmax()]
+    # A direct link often saturates the model, so its gradient is small although dropping it matters.
+    direct = gates & scene.graphs.direct.cpu().numpy() & (scene.choice_of == logits.argmax())
+    supporting = _largest(scene, support, direct, _SUPPORTING // 2)
+    supporting += _largest(scene, support, scene.setting(gates, supporting, False), _SUPPORTING - len(supporting))
     moving = _largest(scene, np.abs(kept).max(1), scene.setting(gates, supporting, False), _MOVING)
     restoring = _largest(scene, np.abs(closed).max(1), ~gates, _RESTORING)
     return [(triple, False) for triple in supporting + moving] + [(triple, True) for triple in restoring]

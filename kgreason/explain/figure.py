@@ -32,7 +32,7 @@ class DrawnEdge:
     """A quadratic curve from the head's centre, by `via`, to the tail's."""
 
     id: int
-    """The same in every panel."""
+    """The same in every panel. Negative for a link from the Q node."""
     source: int
     target: int
     triple: Triple | None

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import ceil
 from statistics import fmean
@@ -59,8 +59,8 @@ def wrap(text: str, width: float, size: float, most_lines: int) -> list[str]:
 
 def lay_out(places: Sequence[Place], links: Sequence[Link], last_column: int) -> Layout:
     """Node 0 is the Q node, and the others follow the order of `places`."""
-    lines = {place: wrap(place[1], _TEXT_WIDTH, NODE_FONT_SIZE, _MAX_LINES) for place in places}
-    size = {place: LINE_HEIGHT * len(lines[place]) + 10 for place in places}
+    boxes = {place: _box(place) for place in places}
+    size = {place: box.height for place, box in boxes.items()}
     strips, column_x = list[list[Place]](), []
     for column in range(last_column + 1):
         members = [place for place in places if place[0] == column]
@@ -82,15 +82,35 @@ def lay_out(places: Sequence[Place], links: Sequence[Link], last_column: int) ->
     asked = [y[place] for place in places if place[0] == 0]
     nodes = {CONTEXT: DrawnNode(0, "Q", "Q", 18, round(_TOP + fmean(asked or [inner / 2]), 1), 26, 26)}
     x = {place: _FIRST_X + _PITCH * number for number, strip in enumerate(strips) for place in strip}
-    for place in places:
-        width = max(text_width(line, NODE_FONT_SIZE) for line in lines[place]) + 2 * _PADDING
-        label, centre = "\n".join(lines[place]), round(_TOP + y[place], 1)
-        nodes[place] = DrawnNode(len(nodes), place[1], label, x[place], centre, round(width, 1), size[place])
+    for number, (place, box) in enumerate(boxes.items(), 1):
+        nodes[place] = replace(box, id=number, x=x[place], y=round(_TOP + y[place], 1))
     return Layout(_FIRST_X + _PITCH * (len(strips) - 1) + 62, _TOP + inner + _BOTTOM, column_x, nodes)
 
 
+def extend(layout: Layout, links: Sequence[Link]) -> Layout:
+    """Give the ends of `links` that have no box one, in a gap of their column or below it. Nothing else moves."""
+    for link in links:
+        for place, other in ((link.head, link.tail), (link.tail, link.head)):
+            if place not in layout.nodes:
+                box, x, boxes = _box(place), layout.column_x[place[0]], layout.boxes
+                _, centre, _, half = boxes[np.abs(boxes[:, 0] - x) < boxes[:, 2] + box.width / 2 + 2].T
+                wanted, reach = layout.nodes.get(other, layout.nodes[CONTEXT]).y, half + box.height / 2 + _GAP
+                tried = np.concatenate([[wanted], centre + reach, centre - reach])
+                free = tried[(np.abs(tried[:, None] - centre) > reach - 1).all(1) & (tried > _TOP + box.height / 2)]
+                y = round(float(min(free, key=lambda y: abs(y - wanted), default=_TOP + box.height)), 1)
+                nodes = layout.nodes | {place: replace(box, id=len(layout.nodes), x=x, y=y)}
+                layout = replace(layout, nodes=nodes, height=max(layout.height, y + box.height / 2 + _BOTTOM))
+    return layout
+
+
+def _box(place: Place) -> DrawnNode:
+    lines = wrap(place[1], _TEXT_WIDTH, NODE_FONT_SIZE, _MAX_LINES)
+    width = max(text_width(line, NODE_FONT_SIZE) for line in lines) + 2 * _PADDING
+    return DrawnNode(0, place[1], "\n".join(lines), 0, 0, round(width, 1), LINE_HEIGHT * len(lines) + 10)
+
+
 def _heights(
-    strips: list[list[Place]], size: dict[Place, int], neighbours: dict[Place, list[Place]], inner: float
+    strips: list[list[Place]], size: dict[Place, float], neighbours: dict[Place, list[Place]], inner: float
 ) -> dict[Place, float]:
     """A few barycentre sweeps. The outer columns spread evenly, and the inner ones sit near their neighbours."""
     y = {place: inner * (row + 0.5) / len(strip) for strip in strips for row, place in enumerate(strip)}
@@ -103,7 +123,7 @@ def _heights(
     return y
 
 
-def _apart(wanted: list[float], sizes: list[int], room: float) -> list[float]:
+def _apart(wanted: list[float], sizes: list[float], room: float) -> list[float]:
     """The centres nearest to those wanted at which nothing overlaps: isotonic regression of the free space above."""
     packed = np.cumsum(sizes) - np.array(sizes) / 2
     pools: list[list[float]] = []
@@ -154,7 +174,7 @@ def label_points(layout: Layout, labelled: Sequence[tuple[Link, Point]]) -> list
         head, tail = layout.nodes[link.head], layout.nodes[link.tail]
         half = np.array([text_width(link.triple.relation, EDGE_FONT_SIZE) / 2 + 2, EDGE_FONT_SIZE / 2 + 2])
         on = on_curve(np.array([head.x, head.y]), np.array(via), np.array([tail.x, tail.y]), along)
-        shifts = [(0, -9), (0, 9), (half[0], 0), (-half[0], 0), (0, -20), (0, 20)]
+        shifts = [(0, 0), (0, -9), (0, 9), (half[0], 0), (-half[0], 0), (0, -20), (0, 20)]
         tried = (on + np.array(shifts)[:, None]).reshape(-1, 2).round(1)
         clash = (np.abs(tried[:, None] - occupied[:, :2]) < occupied[:, 2:] + half).all(2).any(1)
         fits = (tried > half + np.array([0, _TOP - 12])).all(1) & (tried < [layout.width, layout.height] - half).all(1)

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from kgreason.explain.edits import Triple
-from kgreason.explain.explanation import Chain, Explanation
+from kgreason.explain.explanation import Chain, Edge, Explanation
 
 Place = tuple[int, str]
 """A column, and a concept in it."""
@@ -16,7 +17,7 @@ _COLUMNS = {"question": 0, "other": 1, "answer": 2}
 # Nodes that are picked one by one for how well they join the picture. The rest follow by their strongest edge.
 _PICKED = 24
 # How many more nodes are shown before an edge within a column, or one more parallel edge, is.
-_WITHIN_COLUMN_DELAY, _PARALLEL_DELAY = 12, 4
+_WITHIN_COLUMN_DELAY, _PARALLEL_DELAY = 12, 8
 
 
 class Link(NamedTuple):
@@ -31,7 +32,8 @@ class Sighting(NamedTuple):
     """A link in one choice's subgraph."""
 
     choice: int
-    edge: int
+    row: int
+    edge: Edge
     attention: float | None
     share: float | None
 
@@ -54,11 +56,11 @@ class View:
             if self.layered:
                 for hop in explanation.choices[index].hops:
                     link = self._step(hop.hop, edges[hop.edge].triple, hop.forward)
-                    found[link].append(Sighting(index, hop.edge, hop.attention, hop.share))
+                    found[link].append(Sighting(index, hop.edge, edges[hop.edge], hop.attention, hop.share))
             else:
                 for row, edge in enumerate(edges):
                     link = Link(place[edge.head], place[edge.tail], edge.triple)
-                    found[link].append(Sighting(index, row, edge.attention, None))
+                    found[link].append(Sighting(index, row, edge, edge.attention, None))
         return dict(found)
 
     def chain_links(self, chain: Chain) -> list[Link]:
@@ -88,25 +90,22 @@ def rank_links(
     """All links. Effects play no part, so that the picture stands still when they arrive."""
     score: dict[Link, float] = defaultdict(float)
     closed: set[Link] = set()
-    for explanation, own in zip(explanations, links, strict=True):
-        strengths = []
-        for link, sightings in own.items():
-            edges = [explanation.choices[seen.choice].edges[seen.edge] for seen in sightings]
-            weight = max(seen.share or seen.attention or 0 for seen in sightings)
-            strengths.append((max(edge.keep_probability or 0 for edge in edges), weight))
-            if not any(edge.kept for edge in edges):
-                closed.add(link)
+    for own in links:
+        seen = [sighting for sightings in own.values() for sighting in sightings]
+        if not seen:
+            continue
+        numbers = [(s.edge.keep_probability or 0, s.share or s.attention or 0, s.edge.kept) for s in seen]
+        best = np.maximum.reduceat(np.array(numbers), np.cumsum([0, *map(len, own.values())])[:-1])
+        closed.update(compress(own, best[:, 2] == 0))
         # Ranks, since attention and keep probability have no common scale.
-        ranks = np.array(strengths).reshape(-1, 2).argsort(0, stable=True).argsort(0) * (
-            np.array(strengths) > 0
-        ).reshape(-1, 2)
-        for link, rank in zip(own, (ranks @ [1, 2] / (3 * len(own) * len(links) or 1)).tolist(), strict=True):
+        ranks = best.argsort(0, stable=True).argsort(0) * (best > 0) @ [1, 2, 0] / (3 * len(own) * len(links))
+        for link, rank in zip(own, ranks.tolist(), strict=True):
             score[link] += rank
 
     chains = [link for link in view.chains(explanations, 2) if link in score]
-    order = _node_order(chains, score, closed)
+    order = _node_order(view, chains, score, closed)
     rest, parallel = [], Counter(frozenset(link[:2]) for link in chains)
-    for link in sorted(score.keys() - chains, key=lambda link: (-score[link], link)):
+    for link in sorted((link for link in score if link not in chains), key=score.__getitem__, reverse=True):
         delay = _PARALLEL_DELAY * parallel[pair := frozenset(link[:2])]
         delay += _WITHIN_COLUMN_DELAY * (link.head[0] == link.tail[0])
         parallel[pair] += 1
@@ -114,7 +113,7 @@ def rank_links(
     return chains + [link for *_, link in sorted(rest)]
 
 
-def _node_order(chains: list[Link], score: dict[Link, float], closed: set[Link]) -> dict[Place, int]:
+def _node_order(view: View, chains: list[Link], score: dict[Link, float], closed: set[Link]) -> dict[Place, int]:
     """Grow from the chains. A node with links to both sides wins, and every other turn favours closed links."""
     around: dict[Place, list[tuple[Place, Link]]] = defaultdict(list)
     for link in score:
@@ -139,5 +138,10 @@ def _node_order(chains: list[Link], score: dict[Link, float], closed: set[Link])
         add(place)
     while waiting and len(order) < _PICKED:
         own = pull[len(order) % 2]
-        add(max(waiting, key=lambda place: sum(own[place])))
+        add(place := max(waiting, key=lambda place: sum(own[place])))
+        # A bridge that leads nowhere says nothing, so its missing sides come with it.
+        for side in (0, 1) if view.types[place[1]] == "other" else ():
+            beyond = [(score[link], other) for other, link in around[place] if other[0] == place[0] - 1 + 2 * side]
+            if beyond and not own[place][side]:
+                add(max(beyond)[1])
     return order | {place: len(order) + rank for rank, place in enumerate(waiting)}

@@ -21,13 +21,13 @@ def export_starter_results(folder: Path, checkpoints: Path = SHIPPED / "starter"
         for path in sorted(checkpoints.glob(f"*/{RECORD}"))
     }
     summaries = {name: model.summary(questions) for name, model in models.items()}
-    files = [model.summary_file(questions).path for model in models.values()]
+    files = [model.results.summary(questions).path for model in models.values()]
     for name in (name for name in models if name.endswith("-ibks")):
         plain = name.removesuffix("-ibks")
         question = questions.questions[opening_question(summaries.get(plain), summaries[name]).row]
         for model in filter(None, (models.get(plain), models[name])):
             model.explain(question)
-            files.append(model.explanation_file(question).path)
+            files.append(model.results.explanation(question).path)
     contents = {folder / file.name: file.read_bytes() for file in files}
     for target, content in contents.items():
         with atomic(target) as draft:

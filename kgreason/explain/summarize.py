@@ -27,8 +27,8 @@ HOPS = ("question to answer", "within question or answer", "to a bridge concept"
 class Tally:
     """A policy that passes the model's own gates on, and counts what they keep."""
 
-    def __init__(self, rivals: dict[str, Policy]) -> None:
-        self.rivals, self.gates = rivals, list[NDArray[np.bool_]]()
+    def __init__(self, selector: Selector | None, rivals: dict[str, Policy]) -> None:
+        self.selector, self.rivals, self.gates = selector, rivals, list[NDArray[np.bool_]]()
         self.sums: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(1))
 
     def __call__(self, graphs: GraphBatch, own: Selection) -> Tensor:
@@ -36,7 +36,8 @@ class Tally:
         hop = torch.where(graphs.direct, 0, 1 + (ends == NodeType.OTHER).sum(0))
         for name, group, size in (("relation", graphs.relation, graphs.relations), ("hop", hop, len(HOPS))):
             self._add(name, torch.stack([group[gates > 0].bincount(minlength=size), group.bincount(minlength=size)]))
-        if own.keep_probability is not None:
+        if self.selector is not None and own.keep_probability is not None:
+            self._add("distance", (own.keep_probability - self.selector.prior(graphs)).abs().sum())
             self._add("histogram", (own.keep_probability * _BINS).long().clamp(max=_BINS - 1).bincount(minlength=_BINS))
         kept = gating.per_graph(gates, graphs)
         for name, policy in self.rivals.items():
@@ -64,7 +65,7 @@ def summarize(predictor: Predictor, questions: QuestionSet, origin: Origin) -> S
     policies: dict[str, Policy] = {"no_edges": CONTROLS["no_edges"]} if backbone.reads_edges else {}
     if selector is not None:
         policies = CONTROLS | {"selector_prior": own_prior(selector)}
-    tally = Tally({name: policies[name] for name in ("prior", "selector_prior") if name in policies})
+    tally = Tally(selector, {name: policies[name] for name in ("prior", "selector_prior") if name in policies})
     scores = score(reasoner, inputs, {"own": tally, **policies})
     own = scores.pop("own")
     if backbone.reads_edges:
@@ -96,6 +97,7 @@ def summarize(predictor: Predictor, questions: QuestionSet, origin: Origin) -> S
         for name in tally.rivals
         if edges.kept
     }
+    distance = tally.sums["distance"].item() / edges.retrieved if selector is not None and edges.retrieved else None
     totals = Totals(
         questions_name=questions.name,
         questions_fingerprint=questions.fingerprint,
@@ -110,7 +112,8 @@ def summarize(predictor: Predictor, questions: QuestionSet, origin: Origin) -> S
         by_choice={name: Count(int(kept[rows].sum()), int(retrieved[rows].sum())) for name, rows in groups.items()},
         histogram=tally.sums["histogram"].astype(int).tolist() if selector is not None else [],
         overlaps=overlaps,
-        verdict=judge(selector is not None, edges, overlaps, gains),
+        prior_distance=distance,
+        verdict=judge(selector is not None, edges, overlaps, distance, gains),
     )
     return Summary(origin, totals, table)
 
