@@ -29,12 +29,17 @@ class Edges:
 
 
 @dataclass(frozen=True)
-class Arrivals:
-    """The S distinct pairs of a node and the type of a triple's edge that ends there, sorted by node."""
+class Bundles:
+    """Edges grouped by one of their nodes and a label, so that work they share is done once. Sorted by node."""
 
     node: Tensor  # [S]
-    type: Tensor  # [S]
-    of_edge: Tensor  # [2T]
+    label: Tensor  # [S]
+    of_edge: Tensor  # each edge's bundle
+
+    @classmethod
+    def of(cls, node: Tensor, label: Tensor, labels: int) -> "Bundles":
+        codes, of_edge = (node * labels + label).unique(return_inverse=True)
+        return cls(codes // labels, codes % labels, of_edge)
 
 
 def edge_type_count(relations: int) -> int:
@@ -102,10 +107,20 @@ class GraphBatch:
         return Edges(edges.source[:count], edges.target[:count], edges.type[:count])
 
     @cached_property
-    def arrivals(self) -> Arrivals:
-        edges, types = self.triple_edges, 2 * self.relations
-        codes, of_edge = (edges.target * types + edges.type).unique(return_inverse=True)
-        return Arrivals(codes // types, codes % types, of_edge)
+    def arrivals(self) -> Bundles:
+        """`triple_edges` by target and type."""
+        return Bundles.of(self.triple_edges.target, self.triple_edges.type, 2 * self.relations)
+
+    @cached_property
+    def neighbours(self) -> Bundles:
+        """`edges` by source and target."""
+        return Bundles.of(self.edges.source, self.edges.target, len(self.node_type))
+
+    @cached_property
+    def kinds_at_ends(self) -> tuple[Bundles, Bundles]:
+        """`edges` by source and kind, and by target and kind."""
+        kind, kinds = self.kinds
+        return Bundles.of(self.edges.source, kind, len(kinds)), Bundles.of(self.edges.target, kind, len(kinds))
 
     @cached_property
     def kinds(self) -> tuple[Tensor, Tensor]:

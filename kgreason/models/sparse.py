@@ -31,12 +31,10 @@ def segment_sum(values: Tensor, i: Tensor, size: int) -> Tensor:
     return _SegmentSum.apply(values, i, size)
 
 
-def segment_max(values: Tensor, i: Tensor, size: int, empty: float = -torch.inf) -> Tensor:
-    """`out[s] = max(values[e] for e with i[e] == s)`, or `empty`."""
+def segment_max(values: Tensor, i: Tensor, size: int) -> Tensor:
+    """`out[s] = max(values[e] for e with i[e] == s)`. An empty segment gives -inf."""
     index = i.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
-    return values.new_full((size, *values.shape[1:]), empty).scatter_reduce(
-        0, index, values, "amax", include_self=False
-    )
+    return values.new_full((size, *values.shape[1:]), -torch.inf).scatter_reduce(0, index, values, "amax")
 
 
 def mean_scale(weights: Tensor, i: Tensor, size: int) -> Tensor:

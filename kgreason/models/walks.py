@@ -34,7 +34,7 @@ class Walks:
         start, step = ((scores - scores.detach().amax(1, keepdim=True)).exp() for scores in (start, step))
         turns = (turns - turns.detach().max()).exp()
         after, before = join(arrivals.node, arrivals.node)
-        leaving = (arrivals.type + graphs.relations) % types
+        leaving = (arrivals.label + graphs.relations) % types
         return cls(
             graphs=graphs,
             start=gather(start.flatten(), graphs.node_graph * start.shape[1] + start_kind),
@@ -43,7 +43,7 @@ class Walks:
             departure=arrivals.of_edge.roll(len(graphs.head)),
             before=before,
             after=after,
-            turn=gather(turns.view(-1, 1), arrivals.type[before] * types + leaving[after]),
+            turn=gather(turns.view(-1, 1), arrivals.label[before] * types + leaving[after]),
         )
 
     def sums(self, gates: Tensor, values: Tensor, scales: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ class Walks:
                 leaving = edge_sum(self.turn, states[-1], self.after, self.before, len(arrivals.node))
                 source = self.departure
             arrived = edge_sum(weights, leaving, arrivals.of_edge, source, len(arrivals.node))
-            states.append(arrived * gather(scale, arrivals.type)[:, None])
+            states.append(arrived * gather(scale, arrivals.label)[:, None])
         return torch.stack([segment_sum(state[:, 0], arrivals.node, len(values)) for state in states])
 
     def totals(self, gates: Tensor, length: int) -> Tensor:

@@ -23,7 +23,7 @@ def test_kinds_and_arrivals_describe_each_edge():
     expected = torch.stack([edges.type, graphs.node_type[edges.source], graphs.node_type[edges.target]], dim=1)
     assert torch.equal(kinds[kind], expected)
     assert torch.equal(arrivals.node[arrivals.of_edge], graphs.triple_edges.target)
-    assert torch.equal(arrivals.type[arrivals.of_edge], graphs.triple_edges.type)
+    assert torch.equal(arrivals.label[arrivals.of_edge], graphs.triple_edges.type)
 
 
 def test_triple_keys_follow_content_not_position():

@@ -60,6 +60,12 @@ def test_values_and_gradients(route, name, edges):
     assert gradcheck(fast, inputs)
 
 
+@pytest.mark.parametrize("name", ["edge_sum", "segment_sum"])
+def test_crowded_segments(route, name):
+    fast, plain, inputs = operations(1001)[name]
+    assert_close(fast(*inputs), plain(*inputs))
+
+
 def test_a_zero_weight_has_a_gradient(route):
     fast, _, (weights, rows) = operations(9)["edge_sum"]
     assert gradcheck(fast, (torch.zeros_like(weights, requires_grad=True), rows))
@@ -84,7 +90,7 @@ def test_the_only_open_gate_of_a_mean_has_a_gradient():
 
 def test_segment_max():
     values, i = torch.tensor([-3.0, -1, 2]), torch.tensor([0, 0, 2])
-    assert sparse.segment_max(values, i, 3, empty=0).tolist() == [-1, 0, 2]
+    assert sparse.segment_max(values, i, 3).tolist() == [-1, -torch.inf, 2]
 
 
 @pytest.mark.parametrize("seed", range(5))

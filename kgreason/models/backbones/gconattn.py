@@ -51,6 +51,8 @@ class GconAttn(Backbone, name="gconattn"):
         h = self.mlp(torch.cat([x, aligned, x - aligned, x * aligned], dim=2)[:, 0])
 
         mean = segment_sum(h * mean_scale(h.new_ones(len(h)), side, sides)[:, None], side, sides)
-        pooled = torch.cat([mean, segment_max(h, side, sides, empty=0)], dim=1).view(graphs.size, -1)
+        pooled = torch.cat([mean, segment_max(h, side, sides).nan_to_num(torch.nan, neginf=0)], dim=1).view(
+            graphs.size, -1
+        )
         logits = self.head(torch.cat([pooled, text.vector], dim=1))
         return Output(logits[:, 0], segment_sum(h, node, len(graphs.node_type)))

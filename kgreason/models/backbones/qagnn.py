@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import gelu
+from torch.nn.functional import gelu, linear, one_hot
 
 from kgreason.errors import InputError
-from kgreason.graph.batch import Edges, GraphBatch
+from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Backbone, Output
 from kgreason.models.kinds import KindEmbedding
@@ -23,10 +23,10 @@ from kgreason.text.features import Text
 class Structure:
     """What every layer of one pass shares."""
 
-    edges: Edges
-    side: Tensor  # [N, d], node type and relevance features
-    kind: Tensor  # [E], rows of `kind_states`
-    kind_states: Tensor  # [K, d], the paper's r_uv
+    graphs: GraphBatch
+    side: Tensor  # [N, d/2 + 4], relevance features and the one-hot node type
+    type_states: Tensor  # [4, d/2]
+    kind_states: Tensor  # [K, d], the paper's r_uv for each of `GraphBatch.kinds`
     counted: Tensor  # [E], gates for the softmax
     passed: Tensor  # [E, 1], gates for the messages
     degree: Tensor  # [E, 1], of the edge's source
@@ -38,7 +38,8 @@ class AttentionLayer(nn.Module):
     α_uv = softmax over the edges leaving u of (W_q x_u)·(W_k [x_v; r_uv]) / √(d/H)
     h'_v = GELU(MLP(Σ_u degree(u) α_uv W_m [x_u; r_uv]))
 
-    W_k and W_m are linear, so their node and edge halves are applied apart, to N nodes and K kinds.
+    W_k and W_m are linear, so their node and edge halves are applied apart, to N nodes and K kinds, and
+    the type features to the four types. Edges that share two nodes, or a node and a kind, share their products.
     """
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
@@ -51,13 +52,22 @@ class AttentionLayer(nn.Module):
 
     def forward(self, h: Tensor, graph: Structure) -> tuple[Tensor, Tensor]:
         """New states `[N, d]`, and α `[E, H]`."""
-        source, target, kind, nodes = graph.edges.source, graph.edges.target, graph.kind, len(h)
-        query, key, message = self._split(self.node(torch.cat([h, graph.side], dim=1)), 3)
+        graphs, nodes = graph.graphs, len(h)
+        of_h, of_type, of_relevance = self.node.weight.split([h.shape[1], h.shape[1] // 2, h.shape[1] // 2], dim=1)
+        weight = torch.cat([of_h, of_relevance, of_type @ graph.type_states.T], dim=1)
+        query, key, message = self._split(linear(torch.cat([h, graph.side], dim=1), weight, self.node.bias), 3)
         kind_key, kind_message = self._split(self.edge(graph.kind_states), 2)
-        scores = edge_dot(query, key, source, target) + edge_dot(query, kind_key, source, kind)
-        attention = segment_softmax(scores / query.shape[2] ** 0.5, source, nodes, graph.counted) * graph.passed
+
+        pairs, (leaving, arriving) = graphs.neighbours, graphs.kinds_at_ends
+        scores = gather(edge_dot(query, key, pairs.node, pairs.label), pairs.of_edge)
+        scores = scores + gather(edge_dot(query, kind_key, leaving.node, leaving.label), leaving.of_edge)
+        attention = segment_softmax(scores / query.shape[2] ** 0.5, graphs.edges.source, nodes, graph.counted)
+        attention = attention * graph.passed
+
         weights = attention * graph.degree
-        total = edge_sum(weights, message, target, source, nodes) + edge_sum(weights, kind_message, target, kind, nodes)
+        by_pair, by_kind = (segment_sum(weights, bundles.of_edge, len(bundles.node)) for bundles in (pairs, arriving))
+        total = edge_sum(by_pair, message, pairs.label, pairs.node, nodes)
+        total = total + edge_sum(by_kind, kind_message, arriving.node, arriving.label, nodes)
         return self.dropout(gelu(self.mlp(total.flatten(1)))), attention
 
     def _split(self, projected: Tensor, parts: int) -> list[Tensor]:
@@ -108,15 +118,15 @@ class QAGNN(Backbone, name="qagnn"):
         return self.dropout(torch.cat([gelu(self.concept(graphs.x[: graphs.concepts])), context]))
 
     def structure(self, graphs: GraphBatch, gates: Tensor) -> Structure:
-        edges, (kind, kinds) = graphs.edges, graphs.kinds
+        edges, (_, kinds) = graphs.edges, graphs.kinds
         # Powers taken on the device would differ in the last bit, which the highest frequencies magnify.
         frequencies = graphs.relevance.new_tensor([1.1**j for j in range(self.width // 2)])
         relevance = self.relevance_features(torch.sin(graphs.relevance[:, None] * frequencies))
         counted = edges.gates(self.counted(gates))
         return Structure(
-            edges=edges,
-            side=gelu(torch.cat([gather(self.type_features.weight, graphs.node_type), relevance], dim=1)),
-            kind=kind,
+            graphs=graphs,
+            side=torch.cat([gelu(relevance), one_hot(graphs.node_type, len(NodeType))], dim=1),
+            type_states=gelu(self.type_features.weight),
             kind_states=self.kind_mlp(self.kind_parts.of(kinds)),
             counted=counted,
             # Unless masking is message-only, the softmax has applied the gates already.

@@ -32,7 +32,7 @@ class RelationalLayer(nn.Module):
         means = edge_sum(weights, h[:, None], arrivals.of_edge, graphs.triple_edges.source, len(arrivals.node))
         row = (arrivals.node[:, None] * bases + torch.arange(bases, device=h.device)).flatten()
         mean = torch.arange(len(means), device=h.device).repeat_interleave(bases)
-        mixed = edge_sum(gather(self.mixture, arrivals.type).view(-1, 1), means, row, mean, len(h) * bases)
+        mixed = edge_sum(gather(self.mixture, arrivals.label).view(-1, 1), means, row, mean, len(h) * bases)
         own = torch.einsum("obi,b->io", self.bases.weight.unflatten(1, (bases, -1)), self.mixture[-1])
         return torch.addmm(self.bases(mixed.view(len(h), -1)), h, own)
 
