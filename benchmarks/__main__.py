@@ -46,6 +46,8 @@ def main(chosen: list[str]) -> None:
             # A new process, so that no topic finds another's imports, memory or models.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 rows = pool.submit(run_topic, topic).result()
+            if not rows:
+                raise InputError("It has nothing to measure on this machine.")
             print("\n" + Table(topic, COLUMNS, [cells(row) for row in rows]).markdown(), flush=True)
         except InputError as error:
             print(f"\n### {topic}\n\nNot run: {error}", flush=True)

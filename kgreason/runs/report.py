@@ -25,7 +25,8 @@ def checkpoint_table(title: str, records: Sequence[Record], notes: Sequence[str]
     rows, alike = [], defaultdict(list)
     for record in records:
         dev, test = record.metrics["dev"], record.metrics.get("test")
-        shares = [dev.accuracy, test and test.accuracy, dev.edge_save_ratio, *map(dev.controls.get, CONTROLS)]
+        shares = [dev.accuracy, test.accuracy if test else None, dev.edge_save_ratio]
+        shares += map(dev.controls.get, CONTROLS)
         rows.append([record.name, *map(percent, shares)])
         alike[conditions(record)].append(record.name)
     columns, *rows = map(
@@ -56,7 +57,7 @@ def _checkpoints(results: Results) -> Section:
 def _comparisons(results: Results) -> Section:
     # One row for each experiment, under the name of its lowest seed.
     firsts = [record for record in results.records.values() if results.seeds(record)[0].name == record.name]
-    with_selection, with_graph, seeds = [], [], []
+    with_selection, with_graph, seeds = (list[list[str]]() for _ in range(3))
     for record in firsts:
         recipe, model = record.name.partition("/")[0], record.settings.backbone
         if record.settings.selects and (plain := results.records.get(f"{recipe}/{model}")):
