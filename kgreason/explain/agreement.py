@@ -55,7 +55,7 @@ def rationale_match(predictor: Predictor, questions: QuestionSet, rationales: Ma
         raise InputError(f"No question of {questions.name} has a rationale. ECQA covers part of CommonsenseQA.")
     inputs, selector = predictor.prepare(asked), predictor.reasoner.selector
     gates = _gates(predictor, inputs, OWN | ({"prior": own_prior(selector)} if selector else {}))
-    rows = inputs.choice_ptr[:-1] + [question.answer for question in asked]
+    rows = inputs.choice_ptr[:-1] + np.array([question.answer for question in asked], np.int64)
     gold, taken = inputs.subgraphs.take(rows), take_ragged(inputs.subgraphs.triple_ptr, rows)[0]
     named = []
     for question, concepts in zip(asked, np.split(gold.concept, gold.node_ptr[1:-1]), strict=True):

@@ -1,6 +1,5 @@
 """Running a model on a prepared question, and writing down what it did."""
 
-import base64
 from collections.abc import Iterable
 from dataclasses import asdict
 
@@ -8,9 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from kgreason.explain.attention import by_direction, pack, reduce_attention
 from kgreason.explain.chains import find_evidence
 from kgreason.explain.edits import Edits
-from kgreason.explain.explanation import FORMAT, Choice, Edge, Entry, Explanation, Node, Span, reduce_attention
+from kgreason.explain.explanation import FORMAT, Choice, Edge, Entry, Explanation, Node, Span
 from kgreason.explain.flags import flags
 from kgreason.explain.scene import Floats, Gates, Scene, as_floats, softmax
 from kgreason.graph.grounding import Mention
@@ -28,9 +28,7 @@ def build_explanation(scene: Scene, edits: Edits, origin: Origin, unedited: Floa
     output = scene.run(scene.tensor(gates))
     probabilities, evidence = softmax(as_floats(output.logits)), find_evidence(scene, gates, output)
     layered = backbone.layered and output.route_share is not None
-    detail = None
-    if output.attention is not None:
-        detail = output.attention[:, : 2 * len(gates)].unflatten(1, (2, len(gates))).float().cpu().numpy()
+    detail = None if output.attention is None else by_direction(output.attention.float().cpu().numpy(), len(gates))
     edges = _edges(scene, selected, gates, None if detail is None else reduce_attention(detail, layered))
     node_fields = zip(scene.names, subgraphs.node_type.tolist(), _rounded(subgraphs.relevance, 0), strict=True)
     nodes = [Node(name, _NODE_TYPES[kind], relevance) for name, kind, relevance in node_fields]  # type: ignore[arg-type]
@@ -60,7 +58,7 @@ def build_explanation(scene: Scene, edits: Edits, origin: Origin, unedited: Floa
                 edges=tuple(edges[part]),
                 hops=evidence.hops[index],
                 entries=_entries(scene, index),
-                attention_detail=None if detail is None else _packed(detail[:, :, part]),
+                attention_detail=None if detail is None else pack(detail[:, :, part]),
             )
         )
     return Explanation(
@@ -95,18 +93,14 @@ def _edges(scene: Scene, selection: Gates, gates: Gates, attention: NDArray[np.f
         strict=True,
     )
     return [
-        Edge(*triple, None if added else keep, kept, weight, None, None if added else selected)
-        for triple, keep, kept, weight, selected, added in columns
+        Edge(head, relation, tail, None if added else keep, kept, weight, None, None if added else selected)
+        for (head, relation, tail), keep, kept, weight, selected, added in columns
     ]
 
 
 def _rounded(values: NDArray | None, count: int) -> list:
     """Digits past float32's precision would only lengthen the JSON."""
     return [None] * count if values is None else values.astype(np.float64).round(7).tolist()
-
-
-def _packed(attention: NDArray[np.float32]) -> str:
-    return base64.b64encode(attention.astype("<f2").tobytes()).decode()
 
 
 def _spans(mentions: Iterable[Mention]) -> tuple[Span, ...]:

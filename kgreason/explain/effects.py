@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kgreason.explain.edits import Triple
 from kgreason.explain.explanation import Explanation, Flip, Toggle
@@ -112,7 +113,7 @@ def _pruned(scene: Scene, gates: Gates, logits: Floats, prediction: int, triples
     return triples
 
 
-def _largest(scene: Scene, scores: Floats, allowed: Gates, count: int) -> list[Triple]:
+def _largest(scene: Scene, scores: NDArray, allowed: Gates, count: int) -> list[Triple]:
     """The best-scored distinct triples, among those with a position in `allowed`."""
     rows, triples = np.unique(scene.distinct[allowed]), list(scene.places)
     return [triples[row] for row in rows[np.argsort(-scores[rows], kind="stable")[:count]]]

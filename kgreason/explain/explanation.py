@@ -1,17 +1,16 @@
 """Everything known about one model's answer to one question. docs/explanations.md describes the JSON form."""
 
-import base64
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from kgreason.data.question import Question
 from kgreason.errors import InputError
+from kgreason.explain.attention import Attention, reduce_attention, unpack
 from kgreason.explain.edits import Edits, Triple
 from kgreason.runs.summary import Origin
 
@@ -120,8 +119,7 @@ class Choice:
     probability_all_open: float
     probability_no_edges: float
     kept: int
-    retrieved: int
-    """Both count triples, and leave out added facts."""
+    retrieved: int  # both count triples, and leave out added facts
     spans: tuple[Span, ...]
     unmatched: tuple[str, ...]
     flags: tuple[str, ...]
@@ -133,8 +131,7 @@ class Choice:
     """Why there is no chain, if there is none."""
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
-    hops: tuple[Hop, ...]
-    """Only for a layered model."""
+    hops: tuple[Hop, ...]  # only for a layered model
     entries: tuple[Entry, ...]
     attention_detail: str | None
     """Base64 of little-endian float16. Read it with `Explanation.attention`."""
@@ -157,7 +154,6 @@ class Toggle:
 class Explanation:
     format: int
     origin: Origin
-    """The checkpoint and the graph."""
     id: str
     question: str
     answer: int | None
@@ -170,8 +166,7 @@ class Explanation:
     edits: Edits
     attention_note: str
     attention_layers: int
-    attention_heads: int
-    """Both 0 without attention."""
+    attention_heads: int  # both 0 without attention
     layered: bool
     max_hops: int
     chain_rule: str
@@ -210,13 +205,10 @@ class Explanation:
             return None
         return f"The graph barely moves this prediction: with no edges, no probability shifts by over {shift:.1%}."
 
-    def attention(self, choice: int) -> NDArray[np.float32] | None:
+    def attention(self, choice: int) -> Attention | None:
         """`[layers, 2, edges, heads]`: along each of the choice's edges, then against it."""
-        chosen = self.choices[choice]
-        if chosen.attention_detail is None:
-            return None
-        values = np.frombuffer(base64.b64decode(chosen.attention_detail), "<f2").astype(np.float32)
-        return values.reshape(self.attention_layers, 2, len(chosen.edges), self.attention_heads)
+        packed = self.choices[choice].attention_detail
+        return None if packed is None else unpack(packed, self.attention_layers, self.attention_heads)
 
     def edge_attention(self, choice: int, layer: int | None = None, head: int | None = None) -> list[float] | None:
         """`Edge.attention` for one layer or head, counted from 0."""
@@ -304,11 +296,3 @@ def marked(text: str, spans: Iterable[Span]) -> list[tuple[str, tuple[str, ...]]
             pieces += [(text[done : span.start], ()), (text[span.start : span.end], (span.concept,))]
         done = max(done, span.end)
     return [piece for piece in [*pieces, (text[done:], ())] if piece[0]]
-
-
-def reduce_attention(
-    detail: NDArray[np.float32], layered: bool, layer: int | None = None, head: int | None = None
-) -> NDArray[np.float32]:
-    """`[L, 2, T, H]` to `[T]`: the mean head, in the stronger direction and the last layer (any layer of a route)."""
-    values = (detail.mean(3) if head is None else detail[..., head]).max(1)
-    return values.max(0) if layered and layer is None else values[-1 if layer is None else layer]

@@ -10,8 +10,8 @@ import torch
 
 from kgreason.data.question import QuestionSet
 from kgreason.errors import InputError
+from kgreason.explain.attention import by_direction, reduce_attention
 from kgreason.explain.effects import estimates, measure, shortlist
-from kgreason.explain.explanation import reduce_attention
 from kgreason.explain.gnnexplainer import gnnexplainer_scores
 from kgreason.explain.measures import Faithfulness
 from kgreason.explain.scene import Floats, Scene, as_floats, prepare_scene, softmax
@@ -97,7 +97,7 @@ def _attention(scene: Scene) -> Floats | None:
     attention, count = scene.run(scene.tensor(scene.selected)).attention, len(scene.selected)
     if attention is None:
         return None
-    detail = attention[:, : 2 * count].unflatten(1, (2, count)).float().cpu().numpy()
+    detail = by_direction(attention.float().cpu().numpy(), count)
     return _in_predicted_first(scene, reduce_attention(detail, scene.predictor.reasoner.backbone.layered).astype(float))
 
 

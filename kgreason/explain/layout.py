@@ -45,7 +45,7 @@ def text_width(text: str, size: float) -> float:
 
 def wrap(text: str, width: float, size: float, most_lines: int) -> list[str]:
     """Lines of at most `width`, broken between words where possible, with an ellipsis for what does not fit."""
-    lines, rest = [], " ".join(text.split())
+    lines, rest = list[str](), " ".join(text.split())
     while rest and len(lines) < most_lines:
         fits = max(1, int(np.searchsorted(np.cumsum([_advance(c) for c in rest[:400]]), width / size, "right")))
         if fits < len(rest) and len(lines) == most_lines - 1:

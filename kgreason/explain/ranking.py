@@ -104,7 +104,7 @@ def rank_links(
 
     chains = [link for link in view.chains(explanations, 2) if link in score]
     order = _node_order(view, chains, score, closed)
-    rest, parallel = [], Counter(frozenset(link[:2]) for link in chains)
+    rest, parallel = list[tuple[int, int, Link]](), Counter(frozenset(link[:2]) for link in chains)
     for link in sorted((link for link in score if link not in chains), key=score.__getitem__, reverse=True):
         delay = _PARALLEL_DELAY * parallel[pair := frozenset(link[:2])]
         delay += _WITHIN_COLUMN_DELAY * (link.head[0] == link.tail[0])

@@ -228,7 +228,10 @@ def prepare_scene(predictor: Predictor, question: Question) -> Scene:
         # Drawing triples that the model never reads would mislead.
         graphs = inputs.subgraphs
         bare = replace(
-            graphs, triples=graphs.triples[:0], triple_ptr=0 * graphs.triple_ptr, found=graphs.found * [1, 0]
+            graphs,
+            triples=graphs.triples[:0],
+            triple_ptr=0 * graphs.triple_ptr,
+            found=graphs.found * np.array([1, 0], np.int32),
         )
         inputs = replace(inputs, subgraphs=bare)
     batch = inputs.batch([0], reasoner.text_weight.device)

@@ -21,11 +21,11 @@ def edges(explanation):
     return [edge for choice in explanation.choices for edge in choice.edges]
 
 
-@pytest.mark.parametrize("name", [*GRAPH_MODELS, "text", "gconattn"])
+@pytest.mark.parametrize("name", [*GRAPH_MODELS, "text", "gconattn", "gsc-ibks", "rn-ibks", "kagnet-ibks"])
 def test_an_explanation_has_the_predicted_probabilities_and_survives_json(tiny, name, question):
     explanation, (predicted,) = tiny(name).explain(question), tiny(name).predict([question])
     assert explanation.probabilities == pytest.approx(predicted.probabilities, abs=1e-5)
-    assert explanation.edge_save_ratio == (predicted.edge_save_ratio if name in GRAPH_MODELS else None)
+    assert explanation.edge_save_ratio == (None if name in ("text", "gconattn") else predicted.edge_save_ratio)
     assert Explanation.from_json(explanation.to_json()) == explanation
 
 
