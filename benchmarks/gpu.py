@@ -30,7 +30,9 @@ from tests.graphs import AWKWARD, random_gates, random_subgraphs, random_text
 _SIZES = Sizes(text=384, token=384, concept=384, relations=17)
 # Question concepts, answer concepts, other concepts and triples, as in CommonsenseQA under two node caps.
 _SMALL, _LARGE = (7, 2, 35, 350), (7, 2, 190, 1900)
-_CHECKED, _TIMED = [_SMALL] * 5 + AWKWARD, [_LARGE] * 20
+_CHECKED = [_SMALL] * 5 + AWKWARD
+# The other oracles loop in Python over edges or paths, and would take minutes on a full batch.
+_WHOLE_BATCH_ORACLES = {"greaselm", "gsc", "mhgrn", "qagnn", "rgcn", "text"}
 
 
 def run() -> list[Row]:
@@ -47,7 +49,8 @@ def measure(name: str, device: torch.device) -> Row:
         difference = _compare(on_cpu, model, device)
         for shape in AWKWARD:
             _train_selector(model, *_inputs(model, random_subgraphs(0, [shape], _SIZES), device))
-        text, graphs = _inputs(model, random_subgraphs(0, _TIMED, _SIZES), device)
+        shapes = [_LARGE] * 20 if name in _WHOLE_BATCH_ORACLES and device.type != "cpu" else [_SMALL]
+        text, graphs = _inputs(model, random_subgraphs(0, shapes, _SIZES), device)
         oracle = partial(importlib.import_module(f"tests.oracles.{name}").forward, model)
 
         def step(forward: Backbone | partial[Output]) -> None:
@@ -58,13 +61,8 @@ def measure(name: str, device: torch.device) -> Row:
 
         model.train()
         ours, plain = median_seconds(partial(step, model)), median_seconds(partial(step, oracle), repeats=1)
-    return Row(
-        f"{name} step on {device.type}",
-        ours,
-        "its oracle",
-        plain,
-        remark=f"logits within {difference:.0e} of the CPU's",
-    )
+    remark = f"{len(graphs.head):,} triples; logits within {difference:.0e} of the CPU's"
+    return Row(f"{name} step on {device.type}", ours, "its oracle", plain, remark=remark)
 
 
 def _compare(on_cpu: Backbone, model: Backbone, device: torch.device) -> float:
@@ -113,7 +111,6 @@ def _inputs(model: Backbone, subgraphs: Subgraphs, device: torch.device) -> tupl
 def main() -> int:
     device, failed = default_device(), []
     print(torch.cuda.get_device_name(device) if device.type == "cuda" else device, f"with torch {torch.__version__}")
-    print(f"A step takes {len(_TIMED)} subgraphs of {sum(_LARGE[:3])} concepts and {_LARGE[3]:,} triples.")
     for name in registered():
         try:
             row = measure(name, device)
@@ -121,7 +118,7 @@ def main() -> int:
             traceback.print_exc()
             failed.append(name)
         else:
-            print(f"{row.work:24}{row.seconds:8.4f} s, oracle {row.reference_seconds:8.4f} s, {row.remark}")
+            print(f"{row.work:24}{row.seconds:8.4f} s, oracle {row.reference_seconds:8.4f} s, {row.remark}", flush=True)
     print(f"Failed: {', '.join(failed)}" if failed else "Every model agrees with the CPU.")
     return int(bool(failed))
 

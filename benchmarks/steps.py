@@ -96,7 +96,7 @@ def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> Row:
     # The two alternate, because their difference is small beside a drift in the machine's speed.
     selectors = (reasoner.selector, None)
     rounds = [[median_seconds(partial(step, s), 1, warm_up=int(n == 0)) for s in selectors] for n in range(3)]
-    selected, plain = np.median(rounds, axis=0)
+    selected, plain = np.median(rounds, axis=0).tolist()
     work = "QA-GNN step with IBKS, tuning bert-base-uncased"
     return Row(work, selected, "the same without IBKS", plain, "at most 25% more", f"{selected / plain - 1:.0%} more")
 
