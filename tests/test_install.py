@@ -120,8 +120,8 @@ def test_installed_training_writes_to_the_users_folder_and_explain_then_uses_it(
         return explanation["origin"]["checkpoint_fingerprint"]
 
     before, shipped = from_wheel.files(), fingerprint()
-    quick = ["--set", "data.limit=8", "--set", "training.epochs=1", "--set", "start_from=none"]
-    from_wheel.run("kgreason", "train", "--model", "qagnn-ibks", *quick, "--set", "encoder.tuning=frozen")
+    quick = ["--set", "data.limit=8", "--set", "training.epochs=1"]
+    from_wheel.run("kgreason", "train", "--model", "qagnn-ibks", *quick)
     assert (from_wheel.folder / "home/checkpoints/local/starter/qagnn-ibks/checkpoint.json").is_file()
     assert fingerprint() != shipped and from_wheel.files() == before
 

@@ -124,6 +124,15 @@ def test_each_printed_command_trains_the_cells_that_it_stands_for(experiment):
         assert len(row.published) in (0, (len(experiment.columns) - ours) * len(experiment.measures))
 
 
+def test_inferem_has_a_dictionary_wherever_the_table_says_so():
+    experiment = next(experiment for experiment in EXPERIMENTS if experiment.title.startswith("Table 1:"))
+    for row in experiment.rows[-2:]:
+        for name in filter(None, experiment.names(row)):
+            runs = load_recipe(name.partition("/")[0]).runs(["inferem"])
+            settings = next(run.settings for run in runs if replace(run, point="").name == name)
+            assert (settings.dictionary.injection != "none") == {"InferEM": True, "InferEM*": False}[row.title], name
+
+
 def test_local_runs_are_marked_and_a_damaged_one_hides_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(store, "SHIPPED", tmp_path)
     files = {
