@@ -129,7 +129,7 @@ class Bench:
         done = jobs.result(
             ("download", self.graph.source, *encoders),
             "New text needs a download first",
-            lambda: all([model.explain(question, add=edits.add, effects=False) for model in models]),
+            lambda: [model.explain(question, add=edits.add, effects=False) for model in models],
             announce=lambda: _announcement(Cost(files, encoders, 1)),
             start="Download",
         )
@@ -185,7 +185,7 @@ def the_bench() -> Bench:
 
 def _announcement(cost: Cost) -> Markup:
     return join(
-        tag("p", tag("b", cost.headline), " on two cores. It is done once, in the background."),
+        tag("p", tag("b", cost.headline()), " on two cores. It is done once, in the background."),
         tag("ul", (tag("li", item) for item in cost.items())),
         hint("Files found under KGREASON_DATA are used instead of downloads.") if cost.files else None,
     )

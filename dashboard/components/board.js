@@ -53,7 +53,11 @@ function createRoot(parent) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(":scope > .kg") ?? createRoot(parentElement);
-  root.send = (event) => setTriggerValue("action", event);
+  root.send = (event) => {
+    root.ariaBusy = "true";
+    setTriggerValue("action", event);
+  };
+  if (root.handled !== data.handled) Object.assign(root, { handled: data.handled, ariaBusy: null });
   if (root.html === data.html && root.drawn === JSON.stringify(data.figures)) return;
   Object.assign(root, { html: data.html, figures: data.figures, drawn: JSON.stringify(data.figures) });
   const template = document.createElement("template");

@@ -32,6 +32,11 @@ def call(handler: Callable[..., None], *arguments: object) -> str:
     return json.dumps([handler.__name__, *arguments], ensure_ascii=False)
 
 
+def handle(event: list[Any]) -> None:
+    """Do what `call` described."""
+    _handlers[event[0]](*event[1:])
+
+
 def button(label: Content, click: str, kind: str = "", **attributes: object) -> Markup:
     return tag(f"button.{kind}", label, data_click=click, **attributes)
 
@@ -54,9 +59,11 @@ def board(key: str, *content: Content, figures: Mapping[str, object] | None = No
 
     def dispatch() -> None:
         if event := st.session_state[key].action:
-            _handlers[event[0]](*event[1:])
+            handled[key] = handled.get(key, 0) + 1
+            handle(event)
 
-    data = {"html": str(join(*content)), "figures": figures or {}}
+    handled = st.session_state.setdefault("handled", {})
+    data = {"html": str(join(*content)), "figures": figures or {}, "handled": handled.get(key, 0)}
     _component("board")(key=key, data=data, on_action_change=dispatch)
 
 

@@ -72,10 +72,11 @@ def measure_afterwards(sides: Sequence[Side]) -> None:
     """Once the page is on screen, and if the person pauses, measure the effects and draw again."""
     edits = current().edits
     asked_for = [*edits.drop, *edits.restore, *edits.add, *st.session_state.get("measure", ())]
-    lacking = [(side, triples) for side in sides if (triples := _unmeasured(side.now, asked_for)) is not None]
 
     def measure() -> None:
-        time.sleep(_QUIET_SECONDS)
+        if any(side.now.toggles is None or not is_warm(side.model) for side in sides):
+            time.sleep(_QUIET_SECONDS)
+        lacking = [(side, triples) for side in sides if (triples := _unmeasured(side.now, asked_for)) is not None]
         for side, triples in reversed(lacking):
             # Reading the session state ends this run if the person has started another.
             memory = _memory()
@@ -84,16 +85,15 @@ def measure_afterwards(sides: Sequence[Side]) -> None:
         if lacking:
             st.rerun()
 
-    if lacking or not all(is_warm(side.model) for side in sides):
-        st.session_state.afterwards = measure
+    st.session_state.afterwards = measure
 
 
 def _sides(contenders: Sequence[Contender], question: Question) -> list[Side]:
     plain = [_explain(contender.model, question, NO_EDITS) for contender in contenders]
-    _check_view(plain)
+    usable = [one.applicable(current().edits) if current().edits else NO_EDITS for one in plain]
+    _check_view(plain, usable)
     sides = []
-    for contender, unedited in zip(contenders, plain, strict=True):
-        edits = unedited.applicable(current().edits)
+    for contender, unedited, edits in zip(contenders, plain, usable, strict=True):
         if contender.all_open:
             unedited = _explain(contender.model, question, Edits(all_open=True))
             edits = replace(edits, share=None, all_open=True)
@@ -113,7 +113,7 @@ def _sides(contenders: Sequence[Contender], question: Question) -> list[Side]:
     return sides
 
 
-def _check_view(plain: Sequence[Explanation]) -> None:
+def _check_view(plain: Sequence[Explanation], usable: Sequence[Edits]) -> None:
     """Leave out what these models and this question do not have, and say so."""
     view, main = current(), plain[-1]
     if any(choice >= len(main.choices) for choice in view.choices):
@@ -124,7 +124,6 @@ def _check_view(plain: Sequence[Explanation]) -> None:
         if getattr(view, name) is not None and getattr(view, name) >= min(counts, default=0):
             tell(f"There is no {name} {getattr(view, name) + 1} here, so the usual attention is drawn.")
             settle(**{name: None})
-    usable = [explanation.applicable(view.edits) for explanation in plain] if view.edits else []
     applied = {line for edits in usable for line in edits.describe()}
     if lost := [line for line in view.edits.describe() if line not in applied]:
         tell(f"These edits do not apply to this model and question, and were left out: {'; '.join(lost)}.")

@@ -1,5 +1,6 @@
 """The checkpoints on disk now, and the models loaded from them."""
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -81,7 +82,11 @@ def warm_up(models: list[Model], question: Question) -> None:
                 model.warm_up(question)
             except InputError:
                 continue  # The page reports it when the model is needed.
+        # Torch's million objects would make every full collection a visible pause.
+        if is_first:
+            gc.freeze()
 
+    is_first = not _warmed
     if cold := [model for model in models if model not in _warmed]:
         _warmed.update(cold)
         Thread(target=work, args=(cold,), daemon=True).start()

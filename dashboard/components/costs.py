@@ -38,9 +38,8 @@ class Cost:
     def megabytes(self) -> float:
         return sum(file.size for file in self.files) / 1e6 + sum(_megabytes(name) or 0 for name in self.encoders)
 
-    @property
-    def headline(self) -> str:
-        unknown = "at least " * any(_megabytes(name) is None for name in self.encoders)
+    def headline(self, bound: str = "") -> str:
+        unknown = "at least " if any(_megabytes(name) is None for name in self.encoders) else bound
         download = f"Downloads {unknown}{ceil(self.megabytes):,} MB" if self.files or self.encoders else "No download"
         return f"{download}, roughly {ceil((self.seconds + self.megabytes / _MEGABYTES_PER_SECOND) / 60)} min"
 
@@ -54,13 +53,17 @@ class Cost:
         ]
 
 
-def missing_encoders(models: Iterable[RunSettings]) -> list[str]:
-    """Those that new text would need."""
+def encoders_of(models: Iterable[RunSettings]) -> list[str]:
+    """Those that new text needs."""
     names: list[str | None] = []
     for settings in models:
         names += [settings.encoder.name, settings.retrieval.concept_encoder, settings.retrieval.relevance_lm]
         names += [settings.dictionary.encoder] * (settings.dictionary.injection != "none")
-    return [name for name in dict.fromkeys(names) if name and not is_downloaded(name)]
+    return [name for name in dict.fromkeys(names) if name]
+
+
+def missing_encoders(models: Iterable[RunSettings]) -> list[str]:
+    return [name for name in encoders_of(models) if not is_downloaded(name)]
 
 
 def running_seconds(models: Iterable[RunSettings], questions: int | None) -> float:

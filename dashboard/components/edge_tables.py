@@ -18,6 +18,8 @@ from components.terms import TERMS
 from components.whatif import drop_relation, measure_edge, restore_relation, toggle_edge
 from kgreason.explain.explanation import Explanation
 
+_OWN_COLUMNS = ("kept", "head", "relation", "tail", "status", "keep_probability", "effect")
+
 
 def edge_tables(sides: Sequence[Side], choices: Sequence[int]) -> Markup | None:
     readers = [side for side in sides if side.now.max_hops]
@@ -46,22 +48,33 @@ def _edges(explanation: Explanation, choices: Sequence[int]) -> Markup:
         choice = explanation.choices[index]
         attention = explanation.edge_attention(index, view.layer, view.head) or [None] * len(choice.edges)
         rows += [
-            (edge.kept, edge.head, edge.relation, edge.tail, choice.text, edge.status, edge.keep_probability, weight)
-            + (edge.effect, edge.effect and abs(edge.effect))
+            (edge, choice.text, weight)
             for edge, weight in zip(choice.edges, attention, strict=True)
             if wanted in f"{edge.head} {edge.relation} {edge.tail}".casefold()
         ]
-    names = ("kept", "head", "relation", "tail", "choice", "status", "keep", "attention", "effect", "size")
     columns = [
         Column("Kept", _tick, "kept"),
-        *(Column(name.title(), lambda row, name=name: row[name], name) for name in names[1:4]),  # type: ignore[misc]
+        *(Column(name.title(), lambda row, name=name: row[name], name) for name in ("head", "relation", "tail")),  # type: ignore[misc]
         Column("Subgraph of", lambda row: row["choice"], "choice"),
         Column("Status", lambda row: tag(f"span.badge.{row['status']}", row["status"]), "status"),
-        Column("Keep probability", lambda row: _number(row["keep"]), "keep", "number", TERMS["keep probability"]),
+        Column(
+            "Keep probability",
+            lambda row: _number(row["keep_probability"]),
+            "keep_probability",
+            "number",
+            TERMS["keep probability"],
+        ),
         Column("Attention", lambda row: _number(row["attention"]), "attention", "number", explanation.attention_note),
         Column("Effect", _effect, "size", "number", TERMS["effect"]),
     ]
-    data = pa.table(dict(zip(names, zip(*rows, strict=True), strict=False)))
+    data = pa.table(
+        {
+            **{name: [getattr(edge, name) for edge, _, _ in rows] for name in _OWN_COLUMNS},
+            "choice": [text for _, text, _ in rows],
+            "attention": [weight for _, _, weight in rows],
+            "size": [edge.effect and abs(edge.effect) for edge, _, _ in rows],
+        }
+    )
     return tag(
         "",
         tag(
@@ -116,7 +129,7 @@ def _attention(explanation: Explanation, choices: Sequence[int]) -> Markup:
         return Column(name, heat, name, "cell")
 
     st.session_state.setdefault("listing-attention", Listing(sort="overall"))
-    columns = [Column("Edge", lambda row: " ".join(_triple(row))), *map(column, values, cells)]
+    columns = [Column("Edge", lambda row: "{} –{}→ {}".format(*_triple(row))), *map(column, values, cells)]
     return tag(
         ".scroll",
         hint(

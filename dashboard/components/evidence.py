@@ -12,6 +12,7 @@ from components.markup import bar, hint, join, notice, percent, points, tag
 from components.terms import explained, term
 from components.whatif import drop_edges
 from kgreason.explain.explanation import Chain, Choice, Explanation, top_edges
+from kgreason.explain.exports import score_text
 from kgreason.explain.wording import in_words
 
 _CHAINS = 3
@@ -82,7 +83,7 @@ def entries(side: Side, choices: Sequence[int]) -> Markup | None:
 
 def _chains_to(explanation: Explanation, index: int) -> Markup:
     choice = explanation.choices[index]
-    limits = f" ({'; '.join(choice.reasons)})" * bool(choice.reasons)
+    limits = f" (retrieval: {'; '.join(choice.reasons)})" * bool(choice.reasons)
     return join(
         tag(
             "p.to",
@@ -97,11 +98,10 @@ def _chains_to(explanation: Explanation, index: int) -> Markup:
 
 
 def _chain(chain: Chain) -> Markup:
-    score = "model's own" if chain.score is None else f"{chain.score:.2f}"
     return tag(
         "li.row.chain",
         tag("span.grow", chain.text, tag("span.path", chain.path)),
-        tag("span.hint.figure", score, title="The chain's score"),
+        tag("span.hint.figure", score_text(chain.score), title="The chain's score"),
         button("Drop", call(drop_edges, chain.triples), "small", aria_label="Drop this chain"),
         data_edges=json.dumps(chain.triples),
     )

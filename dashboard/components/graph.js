@@ -25,7 +25,7 @@ function createNetwork(root, host) {
     physics: { enabled: false },
     layout: { improvedLayout: false },
     interaction: { hover: true, hoverConnectedEdges: false, selectConnectedEdges: false, tooltipDelay: 120 },
-    nodes: { shape: "box", margin: 0, chosen: false, shapeProperties: { borderRadius: 5 } },
+    nodes: { shape: "box", margin: { top: 0, right: 0, bottom: 0, left: 0 }, chosen: false, shapeProperties: { borderRadius: 5 } },
     edges: { hoverWidth: 1.5, selectionWidth: 3, arrowStrikethrough: false, smooth: { type: "curvedCW" } },
   }));
   const edgeOf = (id) => host.panel.edges.find((edge) => edge.id === id && edge.click);

@@ -1,10 +1,11 @@
 """HTML in which every string is escaped, so that users' text stays text. Streamlit's Markdown never sees any."""
 
 from collections.abc import Iterable
+from html import escape
 from typing import TypeAlias
 
 import streamlit as st
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from kgreason.runs.summary import Count, Estimate
 
@@ -12,20 +13,29 @@ Content: TypeAlias = str | Iterable["Content"] | None
 
 
 def join(*content: Content) -> Markup:
-    return Markup("".join(escape(part) if isinstance(part, str) else join(*part) for part in content if part))
+    return Markup(_html(content))
 
 
 def tag(spec: str, *content: Content, **attributes: object) -> Markup:
     """`spec` is as in CSS, `span.chip.good`. An attribute that is None or False is left out."""
-    name, *classes = spec.split(".")
-    attributes["class"] = " ".join(filter(None, classes)) or None
-    pairs = "".join(
-        f' {key.replace("_", "-")}="{escape(value)}"'
-        for key, value in attributes.items()
-        if value is not None and value is not False
+    name, _, classes = spec.partition(".")
+    name, pairs = name or "div", ""
+    for key, value in attributes.items():
+        if value is not None and value is not False:
+            pairs += f' {key.replace("_", "-")}="{escape(str(value))}"'
+    if classes := classes.replace(".", " ").strip():
+        pairs += f' class="{escape(classes)}"'
+    return Markup(f"<{name}{pairs}>" if name == "input" else f"<{name}{pairs}>{_html(content)}</{name}>")
+
+
+def _html(content: Iterable[Content]) -> str:
+    return "".join(
+        [
+            part if type(part) is Markup else escape(part) if isinstance(part, str) else _html(part)
+            for part in content
+            if part
+        ]
     )
-    name = name or "div"
-    return Markup(f"<{name}{pairs}>" if name == "input" else f"<{name}{pairs}>{join(*content)}</{name}>")
 
 
 def write(*content: Content) -> None:

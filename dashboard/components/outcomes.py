@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from components.bench import Prepared
 from components.board import action, board, button, call, chip
-from components.markup import Content, hint, interval, join, percent, points, tag, tile
+from components.markup import Content, heading, hint, interval, join, percent, points, tag, tile
 from components.stepper import offer_route, open_from_list
 from components.table import Column, Row, listing, order, paged, search_box
 from components.terms import TERMS, term
@@ -100,7 +100,7 @@ def question_list(key: str, prepared: Prepared, names: Names | None, page: str, 
     offer_route(prepared, rows if indices is not None or len(rows) < len(prepared.rows) else None)
     flags = (
         chip(
-            f"{_flag_name(flag)} {count:,}",
+            [_flag_name(flag), " ", tag("span.badge", f"{count:,}")],
             call(filter_by, key, "flags", flag),
             flag in filters["flags"],
             data_tip=FLAGS[flag],
@@ -110,7 +110,10 @@ def question_list(key: str, prepared: Prepared, names: Names | None, page: str, 
     board(
         f"board-{key}",
         above,
-        tag(".heading", tag("h3", f"{table.num_rows:,} of {len(prepared.rows):,} questions")),
+        heading(
+            f"{table.num_rows:,} of {len(prepared.rows):,} questions",
+            "Click a count above to filter by it, and a question to see its reasoning." if names else None,
+        ),
         tag(".row.filters", search_box(key, "Search the questions"), tag("span.label", "Retrieval problems"), flags),
         paged(key, table, _columns(names, page), 15),
     )

@@ -104,20 +104,24 @@ def controls(sides: Sequence[Side], figure: Figure) -> Markup:
     )
 
 
-def legend(*figures: Figure) -> Markup:
-    roles = {role for figure in figures for panel in figure.panels for role in panel.roles}
+def edge_legend(*figures: Figure) -> Markup:
     styles = {edge.style for figure in figures for panel in figure.panels for edge in panel.edges}
-    nodes = (
-        tag("span", tag("i.node", style=f"background:var(--fill-{role});border-color:var(--border-{role})"), name)
-        for role, name in NODE_LEGEND.items()
-        if role in roles
-    )
-    edges = (
+    keys = (
         tag("span", tag(f"i.edge.{style}", style=f"border-color:var(--edge-{style})"), name)
         for style, name in EDGE_LEGEND.items()
         if style in styles
     )
-    return tag(".legend", tag(".row", nodes, edges), hint(figures[0].width_note, " Point at an edge for its numbers."))
+    return tag(".row.legend", keys, hint(figures[0].width_note, " Point at an edge for its numbers."))
+
+
+def node_legend(*figures: Figure) -> Markup:
+    roles = {role for figure in figures for panel in figure.panels for role in panel.roles}
+    keys = (
+        tag("span", tag("i.node", style=f"background:var(--fill-{role});border-color:var(--border-{role})"), name)
+        for role, name in NODE_LEGEND.items()
+        if role in roles
+    )
+    return tag(".row.legend", keys)
 
 
 @action

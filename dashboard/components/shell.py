@@ -7,7 +7,7 @@ from components.address import DEFAULT, change, current, read_address, write_add
 from components.bench import Bench, open_bench, the_bench
 from components.board import HERE, action, board, button, call, load_graph_library, menu, stylesheet
 from components.catalog import label
-from components.costs import Cost, missing_encoders, running_seconds
+from components.costs import Cost, encoders_of, running_seconds
 from components.markup import Content, hint, notice, tag, write
 from components.sources import own_data, remove_upload
 from components.terms import explained, term
@@ -24,7 +24,9 @@ def run() -> None:
     st.set_page_config("kgreason", (HERE / "icon.svg").read_text(), "wide")
     st.logo((HERE / "logo.svg").read_text(), size="medium")
     st.html(stylesheet())
-    pages = {name: st.Page(f"views/{name.lower()}.py", title=name, default=name == PAGES[0]) for name in PAGES}
+    pages = {
+        name: st.Page(HERE.parent / f"views/{name.lower()}.py", title=name, default=name == PAGES[0]) for name in PAGES
+    }
     page = st.navigation(list(pages.values()), position="top")
     read_address()
     if (wanted := st.session_state.pop("page", page.title)) != page.title:
@@ -120,10 +122,11 @@ def _commonsense(bench: Bench) -> Markup | None:
         return None
     settings = [checkpoint.record.settings] * 2
     files = [*bench.question_sources[_CSQA].missing_files(), *files_needed("conceptnet")]
-    cost = Cost(files, missing_encoders(settings), running_seconds(settings, None))
+    # Asking whether the encoder is here already would cost the first screen a slow import.
+    cost = Cost(files, encoders_of(settings), running_seconds(settings, None))
     return tag(
         ".row.end",
-        tag("span.hint", f"{cost.headline} the first time", title="\n".join(cost.items()) or None),
+        tag("span.hint", f"{cost.headline('up to ')} the first time", title="\n".join(cost.items()) or None),
         button("Open CommonsenseQA", call(open_own_data, _CSQA_MODEL, True)),
     )
 

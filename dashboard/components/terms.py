@@ -1,8 +1,10 @@
 """The words that the dashboard explains on hover or focus."""
 
+import re
+
 from markupsafe import Markup
 
-from components.markup import Content, tag
+from components.markup import Content, join, tag
 
 TERMS = {
     "selection": "A small network (IBKS, information-bottleneck knowledge selection) decides which retrieved facts "
@@ -31,6 +33,12 @@ TERMS = {
 
 def term(name: str, shown: Content = None) -> Markup:
     return explained(shown or name, TERMS[name])
+
+
+def glossed(sentence: str) -> Markup:
+    """A sentence of kgreason's own, with its terms explained."""
+    pieces = re.split(r"\b(gate|prior|subgraph|keep probability)(?=s?\b)", sentence)
+    return join(term(piece) if place % 2 else piece for place, piece in enumerate(pieces))
 
 
 def explained(shown: Content, meaning: str) -> Markup:

@@ -77,7 +77,7 @@ def toolbar(side: Side) -> Markup:
     meaning = "Keep this share of each choice's edges: those with the highest keep probability."
     return tag(
         ".row.toolbar",
-        tag("span", tag("b", "What if? "), "Click an edge to drop it, or to restore it."),
+        tag("span", tag("b", "What if? "), "Click an edge to drop it, or to restore it. Every panel follows."),
         tag(
             ".row.end",
             tag(
@@ -129,7 +129,7 @@ def smallest_change(side: Side) -> Markup | None:
         except InputError as error:
             return notice(str(error), kind="error")
     found_for, flip = st.session_state.get("flip", (None, None))
-    return _flip(flip) if found_for == about else None
+    return _flip(side.title, flip) if found_for == about else None
 
 
 def edit_list() -> Markup | None:
@@ -139,11 +139,12 @@ def edit_list() -> Markup | None:
     return tag(".row.edits", tag("b", "Your edits"), (tag("span.badge", line) for line in [*lines[:_LISTED], *more]))
 
 
-def _flip(flip: Flip) -> Markup:
+def _flip(title: str, flip: Flip) -> Markup:
+    message = tag("span", tag("b", f"{title}: "), flip.message)
     if not flip.triples:
-        return notice(flip.message, kind="info.flip")
+        return notice(message, kind="info.flip")
     return notice(
-        tag(".row", flip.message, button("Drop these", call(drop_edges, flip.triples), "primary.end")),
+        tag(".row", message, button("Drop these", call(drop_edges, flip.triples), "primary.end")),
         tag("ul", (tag("li", in_words(triple)) for triple in flip.triples)),
         kind="good.flip",
     )

@@ -29,9 +29,10 @@ def workbench(sides: Sequence[Side], top: Content, abouts: Sequence[Content], as
     graphs = [
         whatif.toolbar(editable),
         tag("", whatif.fact_form(editable), whatif.smallest_change(editable)),
+        panels.edge_legend(figure),
         tag(".columns.panels", drawn, tag("", words, entries) * (len(sides) == 1)),
+        panels.node_legend(figure),
         panels.controls(sides, figure),
-        panels.legend(figure),
         tag("", whatif.edit_list()),
         tag(".columns", (tag("", part) for part in entries)) * (len(sides) > 1 and any(entries)),
         tag(".columns", words) * (len(sides) > 1),
@@ -62,7 +63,12 @@ def _export(sides: Sequence[Side], figure: Figure) -> None:
     both, name = [side.now for side in sides], sides[-1].now.origin.checkpoint
     formats: list[tuple[str, str, str, Callable[[], str]]] = [
         ("SVG", "image/svg+xml", "The panels as they are drawn, for a paper.", lambda: to_svg(both, figure)),
-        ("HTML", "text/html", "One interactive page that needs no server.", lambda: to_html(both, figure)),
+        (
+            "HTML",
+            "text/html",
+            "One page with the figure, chains and edges. It needs no server.",
+            lambda: to_html(both, figure),
+        ),
         ("JSON", "application/json", f"All that is known of {name}'s answer.", lambda: measured().to_json(1)),
         ("CSV", "text/csv", f"Every edge of {name}, with its numbers.", lambda: to_csv(measured())),
     ]

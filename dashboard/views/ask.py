@@ -17,6 +17,7 @@ from kgreason.data.questions import Layout, make_question
 from kgreason.errors import InputError
 from kgreason.limits import MAX_CHOICES, MIN_CHOICES
 
+EXAMPLE = ("Where would you keep milk so that it stays cold?", "refrigerator", "oven", "bookshelf")
 RECOGNISE = "Recognise"
 COLUMNS = {"question": "Question", "answer": "Answer", "context": "Context", "id": "Id"}
 
@@ -38,13 +39,12 @@ def typed_question(bench: Bench) -> None:
     if encoders := missing_encoders([bench.checkpoint.record.settings]):
         needs = "; ".join(Cost((), encoders, 0).items())
         write(notice(f"New text needs a download, which you will be asked to confirm. {needs}."))
-    earlier, *choices = current().typed or ("",)
+    earlier, *choices = current().typed or EXAMPLE
     with st.form("typed"):
-        text = st.text_area("Question", earlier, placeholder="Where would you keep milk so that it stays cold?")
+        text = st.text_area("Question", earlier)
         lines = st.text_area(
             f"Choices, one on each line ({MIN_CHOICES} to {MAX_CHOICES})",
             "\n".join(choices),
-            placeholder="refrigerator\noven\nbookshelf",
             height=160,
         )
         submitted = st.form_submit_button("Explain the answer", type="primary")

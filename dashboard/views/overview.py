@@ -3,12 +3,14 @@
 import numpy as np
 from markupsafe import Markup
 
+from components.address import go
 from components.against import meaning_of_without
 from components.bench import Bench, Prepared, the_bench
+from components.board import button, call
 from components.charts import histogram
-from components.markup import counted, heading, hint, interval, percent, tag, tile
+from components.markup import counted, heading, hint, interval, notice, percent, tag, tile
 from components.outcomes import SELECTION, accuracy_tiles, outcome_tiles, question_list
-from components.terms import term
+from components.terms import glossed, term
 from kgreason.runs.results import stored_results
 
 
@@ -53,6 +55,7 @@ def show(bench: Bench) -> None:
         scored = accuracy and tag(".tiles", tile("Accuracy", percent(accuracy.value), interval(accuracy)))
         question_list("questions", prepared, None, "Question", top, scored)
         return
+    verdict = prepared.summaries[-1].totals.verdict
     question_list(
         "questions",
         prepared,
@@ -63,6 +66,8 @@ def show(bench: Bench) -> None:
         tag(".tiles", accuracy_tiles(prepared, SELECTION), ratio_tile(prepared)),
         outcome_tiles("questions", prepared, SELECTION),
         seed_noise(bench, prepared),
+        notice(glossed(verdict.message), " ", button("See why", call(go, "Selection"), "link"), kind="warning")
+        * verdict.warning,
     )
 
 

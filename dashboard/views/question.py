@@ -7,7 +7,7 @@ from components.case import Contender, explain_sides, pick_question
 from components.markup import Content, hint, join, notice, tag
 from components.outcomes import outcome_badge
 from components.stepper import stepper
-from components.terms import term
+from components.terms import glossed, term
 from components.workbench import workbench
 
 
@@ -35,7 +35,7 @@ def show(bench: Bench) -> None:
         term("selection", "Selection"),
         " filters those facts first.",
     )
-    why = opening and notice(tag("b", "Why this question? "), opening.reason)
+    why = opening and notice(tag("b", "Why this question? "), glossed(opening.reason))
     top = join(stepper(prepared), outcome_badge(outcome) if outcome else None, introduction * (len(sides) > 1))
     workbench(sides, top, abouts, why)
 

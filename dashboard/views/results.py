@@ -31,6 +31,6 @@ board(
     tabs("results", list(sections)),
 )
 section = sections[open_tab("results", list(sections))]
-st.caption(section.note)
+st.markdown(section.note)
 for each in section.tables:
     show_table(each)

@@ -25,8 +25,8 @@ from components.markup import (
 )
 from components.table import plain
 from components.tabs import open_tab, tabs
-from components.terms import explained, term
-from kgreason.explain.measures import DEFINITIONS, METHODS
+from components.terms import explained, glossed, term
+from kgreason.explain.measures import DEFINITIONS, METHODS, Agreement
 from kgreason.explain.model import FAITHFULNESS_QUESTIONS
 from kgreason.runs.results import stored_results
 from kgreason.runs.summary import CONTROLS, Totals
@@ -49,7 +49,7 @@ def controls(totals: Totals) -> Markup:
         [tag("b", "The model's own choice"), tag("b", percent(totals.accuracy.value)), interval(totals.accuracy), ""]
     ]
     rows += [
-        [CONTROLS[name].rstrip("."), percent(accuracy.value), interval(accuracy), gain(totals.gains[name])]
+        [glossed(CONTROLS[name].rstrip(".")), percent(accuracy.value), interval(accuracy), gain(totals.gains[name])]
         for name, accuracy in totals.controls.items()
     ]
     return plain(
@@ -95,7 +95,7 @@ def what_is_kept(bench: Bench, prepared: Prepared) -> None:
     by_relation = dict(sorted(totals.by_relation.items(), key=lambda item: -item[1].retrieved))
     claim = "The IBKS paper (section 5.2) expects less to be kept for the wrong choices."
     overlaps = [
-        [CONTROLS[name].rstrip("."), percent(overlap.observed), percent(overlap.chance)]
+        [glossed(CONTROLS[name].rstrip(".")), percent(overlap.observed), percent(overlap.chance)]
         for name, overlap in totals.overlaps.items()
     ]
     whole = f" is {percent(totals.edges.ratio)}: {counted(totals.edges)} edges."
@@ -106,7 +106,12 @@ def what_is_kept(bench: Bench, prepared: Prepared) -> None:
                 "",
                 heading("By relation", "The overall ", term("edge-save ratio"), whole),
                 ratios("Relation", by_relation),
-                [heading("Overlap with simple rules", "Near 100%, the selector only repeats the rule.")]
+                [
+                    heading(
+                        "Overlap with simple rules",
+                        "The share of kept edges that a rule keeps too. Where a rule has ties, it picks at random.",
+                    )
+                ]
                 * bool(overlaps),
                 plain(["Rule", "Also kept by it", "By chance"], overlaps) * bool(overlaps),
             ),
@@ -202,10 +207,12 @@ def seed_agreement(bench: Bench, prepared: Prepared) -> None:
         write(notice("This needs the weights of a second seed, and this machine has one. Train another with ", command))
         return
 
-    def work() -> object:
+    models = [bench.model(seed) for seed in seeds]
+
+    def work() -> Agreement:
         from kgreason.explain.agreement import kept_agreement
 
-        return kept_agreement([bench.model(seed) for seed in seeds], prepared.questions)
+        return kept_agreement(models, prepared.questions)
 
     if found := jobs.result(bench.key("agreement", *seeds), "Comparing the seeds", work):
         meaning = "The edges that both seeds keep, over those that either keeps (Jaccard), averaged over pairs."
@@ -258,7 +265,7 @@ def show(bench: Bench) -> None:
     board(
         "selection",
         heading(["Does ", term("selection"), " work?"], f"{bench.checkpoint.name} on {prepared.scope}."),
-        notice(verdict.message, kind="warning" if verdict.warning else "info"),
+        notice(glossed(verdict.message), kind="warning" if verdict.warning else "info"),
         tabs("selection", list(TABS)),
     )
     tab = TABS[open_tab("selection", list(TABS))]
