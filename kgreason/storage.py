@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_data_path
+
+from kgreason.progress import note
 
 PACKAGE = Path(__file__).parent
 STARTER = PACKAGE / "starter"
@@ -47,10 +49,37 @@ def file_fingerprint(path: Path) -> str:
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path to write a file, or a new folder, at. It becomes `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as scratch:
+    with TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.", suffix=".draft") as scratch:
         draft = Path(scratch) / target.name
         yield draft
+        # Without this, a power cut could keep the new name and lose the content.
+        for path in filter(Path.is_file, [draft, *draft.rglob("*")]):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(target)
+
+
+def remove_drafts(folder: Path, name: str) -> None:
+    """Remove what killed `atomic` writes left of `name`, a glob pattern. The caller holds the lock on those files."""
+    for scratch in folder.glob(f".{name}.*.draft"):
+        shutil.rmtree(scratch)
+
+
+@contextmanager
+def locked(key: str, work: str | None = None) -> Iterator[None]:
+    """Keep out other processes and threads that name `key`. A killed holder lets go. `work` explains a wait."""
+    path = cache_path("locks", key)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=work is None)
+    except Timeout:
+        note(f"{work}: waiting for another process that is doing the same.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def cache_path(kind: str, key: str) -> Path:
@@ -62,11 +91,9 @@ def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     """The cache folder for `key`, which `build` fills once, however many processes ask at the same time."""
     folder = cache_path(kind, key)
     if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_name(f"{key}.lock")):
+        with locked(f"{kind}-{key}"):
             if not folder.exists():
-                for killed_build in folder.parent.glob(f".{key}.*"):
-                    shutil.rmtree(killed_build)
+                remove_drafts(folder.parent, key)
                 with atomic(folder) as draft:
                     draft.mkdir()
                     build(draft)

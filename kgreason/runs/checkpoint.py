@@ -69,6 +69,8 @@ class Record(Settings):
     """The hash that names the weights file, or None where only the metrics were kept."""
     adapters: dict[str, str] = {}
     """Hashes of shared adapters by role: `text` and `dictionary`."""
+    encoders: dict[str, str] = {}
+    """Hashes of the content of the encoders that were read from folders, by folder."""
     metrics: dict[str, Metrics]
     """By split: `dev`, and `test` if the recipe has one."""
     pretraining: dict[str, float] = {}

@@ -2,11 +2,20 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kgreason.runs.schema import MINILM, Schedule, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class PretrainingSchedule(Schedule):
+    """Its batch sizes count groups of entries."""
+
+    epochs: PositiveInt = 1
+    batch_size: PositiveInt = 1
+    micro_batch_size: PositiveInt | None = 1
+    learning_rate: PositiveFloat = 2e-3
 
 
 class PretrainingSettings(Settings):
@@ -24,7 +33,7 @@ class PretrainingSettings(Settings):
     contrast_weight: NonNegativeFloat = 2.0
     """Of telling an entry's own definition from others, which the paper does not have."""
     group: PositiveInt = 64
-    """The entries that are contrasted with each other. The schedule's batch sizes count groups."""
+    """The entries that are contrasted with each other."""
     synonyms: Share = 0.1
     """The share of rare words that are swapped for a synonym."""
     translations: str | None = None
@@ -36,7 +45,7 @@ class PretrainingSettings(Settings):
     tuning: Literal["lora", "full"] = "lora"
     lora_rank: PositiveInt = 4
     seed: NonNegativeInt = 0
-    schedule: Schedule = Schedule(epochs=1, batch_size=1, micro_batch_size=1, learning_rate=2e-3)
+    schedule: PretrainingSchedule = PretrainingSchedule()
 
 
 class DictionarySettings(Settings):

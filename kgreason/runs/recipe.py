@@ -3,10 +3,10 @@
 import itertools
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeInt, ValidationError
 
@@ -25,6 +25,9 @@ _PATHS = (
     *(f"dictionary.pretraining.{key}" for key in ("source", "translations")),
     "encoder.name",
 )
+# These mean the named data, even beside a folder of that name.
+_NAMES = ("starter", "conceptnet", "ddb", "wordnet", "none", "")
+_BY_NAME = ("overrides", "variants")
 _NOT_INHERITED = ("description", "variants", "grid", "seeds")
 
 
@@ -54,7 +57,7 @@ class Plan(Settings):
     """Settings for one backbone or one model."""
     variants: dict[str, Table] = {}
     """Named changes, each run for every model, or for the `models` it lists."""
-    grid: dict[str, list[Option]] = {}
+    grid: dict[str, Annotated[list[Option], Field(min_length=1)]] = {}
     ship_weights: bool = True
     """False leaves the weights out when the run refreshes the shipped checkpoints."""
 
@@ -68,27 +71,44 @@ class Recipe:
     """From the command line. They win over everything in the file."""
 
     def runs(self, models: Sequence[str] = ()) -> list[Run]:
-        points = [
-            dict(zip(self.plan.grid, values, strict=True)) for values in itertools.product(*self.plan.grid.values())
-        ]
-        runs = {}
+        """Of `models`, by default the recipe's own. A fault anywhere in the recipe is refused, whichever are chosen."""
+        self.every_run()
+        runs: dict[str, Run] = {}
         for variant, changes in (self.plan.variants or {"": {}}).items():
-            changes = dict(changes)
-            listed = changes.pop("models", None)
+            listed = changes.get("models")
             chosen = [m for m in listed if not models or m in models] if listed else models or self.plan.models
-            for model, point, seed in itertools.product(chosen, points, self.plan.seeds):
-                if not model.endswith("-ibks"):
-                    point = {key: value for key, value in point.items() if not key.startswith("selector.")}
-                own = [self.plan.overrides.get(name, {}) for name in (model.removesuffix("-ibks"), model)]
-                table = merge(self.table, *own, changes, point, {"model": model, "seed": seed}, self.changes)
-                label = "+".join(f"{key.rpartition('.')[2]}={value}" for key, value in point.items())
-                run = Run(
-                    self.name, _validate(RunSettings, table), _safe(variant), _safe(label), seed != self.plan.seeds[0]
-                )
-                runs[run.name] = run
+            for run in self._expand(variant, chosen):
+                if runs.setdefault(run.name, run) != run:
+                    raise InputError(f"Two different runs would be saved as {run.name}. Rename a variant.")
         if not runs:
             raise InputError(f"No variant of the recipe {self.name} trains {', '.join(models)}.")
         return list(runs.values())
+
+    def every_run(self) -> list[Run]:
+        """Enough runs that each setting in the recipe is part of one, for checking."""
+        plan = self.plan
+        models = [*plan.models, *plan.overrides, *([f"{_backbone(plan.models[0])}-ibks"] if plan.grid else [])]
+        variants = (plan.variants or {"": {}}).items()
+        return [run for name, own in variants for run in self._expand(name, [*own.get("models", []), *models])]
+
+    def _expand(self, variant: str, models: Sequence[str]) -> Iterator[Run]:
+        plan = self.plan
+        changes = {key: value for key, value in plan.variants.get(variant, {}).items() if key != "models"}
+        for model, values, seed in itertools.product(models, itertools.product(*plan.grid.values()), plan.seeds):
+            point = dict(zip(plan.grid, values, strict=True))
+            if model == _backbone(model):
+                point = {key: value for key, value in point.items() if not key.startswith("selector.")}
+            own = [plan.overrides.get(name, {}) for name in (_backbone(model), model)]
+            table = merge(self.table, *own, changes, point, self.changes)
+            if fixed := table.keys() & {"model", "seed"}:
+                raise InputError(f"A variant, override or grid cannot set {min(fixed)!r}. List `{min(fixed)}s`.")
+            settings = _validate(RunSettings, _located(table, Path.cwd()) | {"model": model, "seed": seed})
+            label = "+".join(f"{key.rpartition('.')[2]}={value}" for key, value in point.items())
+            yield Run(self.name, settings, _safe(variant), _safe(label), seed != plan.seeds[0])
+
+
+def _backbone(model: str) -> str:
+    return model.removesuffix("-ibks")
 
 
 def recipe_names() -> list[str]:
@@ -97,13 +117,18 @@ def recipe_names() -> list[str]:
 
 def load_recipe(source: str | Path, changes: Mapping[str, Any] | None = None, name: str | None = None) -> Recipe:
     """`changes` has dotted keys. `name`, by default the file's, is the folder that the checkpoints go to."""
-    given = merge(changes or {})
+    given = _in_lists(merge(changes or {}))
     planned = {key: given.pop(key) for key in Plan.model_fields if key in given}
-    if "seed" in given:
-        planned["seeds"] = [given.pop("seed")]
     table = merge(_read(source, Path(), ()), planned)
+    if isinstance(grid := table.get("grid"), dict):
+        # A changed setting narrows the grid, or runs would be named after values that they do not have.
+        table["grid"] = grid | {key: [value] for key, value in _dotted(given).items() if key in grid}
     plan = _validate(Plan, {key: table.pop(key) for key in Plan.model_fields if key in table})
-    return Recipe(_safe(name or Path(source).stem), plan, table, given)
+    for variant, own in plan.variants.items():
+        _validate(Plan, {"models": own.get("models", plan.models)}, f"variants.{variant}.")
+    if not (folder := _safe(name or Path(source).stem)):
+        raise InputError(f"{name or str(source)!r} cannot name a folder of checkpoints. Give another --name.")
+    return Recipe(folder, plan, table, given)
 
 
 def parse_changes(assignments: Iterable[str]) -> Table:
@@ -120,16 +145,23 @@ def parse_changes(assignments: Iterable[str]) -> Table:
     return changes
 
 
-def merge(*tables: Mapping[str, Any]) -> Table:
-    """Later tables win, key by key. Dotted keys reach into tables, except in a grid, where they name settings."""
+def merge(*tables: Mapping[str, Any], by_name: bool = False) -> Table:
+    """Later tables win, key by key. Dotted keys reach into tables, except where they are names.
+
+    They are names in a grid, and in a table of variants, such as `[variants."beta-0.1"]`.
+    """
     merged: Table = {}
     for table in tables:
         for key, value in table.items():
-            key, _, rest = key.partition(".")
+            key, _, rest = (key, "", "") if by_name else key.partition(".")
             value = {rest: value} if rest else value
             if isinstance(value, Mapping):
                 earlier = merged[key] if isinstance(merged.get(key), dict) else {}
-                value = earlier | _dotted(value) if key == "grid" else merge(earlier, value)
+                if key == "grid" and not by_name:
+                    value = earlier | _dotted(value)
+                else:
+                    named = key == "variants" and not by_name
+                    value = merge(earlier, merge(value) if rest else value, by_name=named)
             merged[key] = value
     return merged
 
@@ -151,26 +183,39 @@ def _read(source: str | Path, folder: Path, extending: tuple[Path, ...]) -> Tabl
         table = merge(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"The recipe {path} is not UTF-8 TOML: {error}") from None
-    named = {key: path.parent / value for key, value in _dotted(table).items() if key in _PATHS and type(value) is str}
-    table = merge(table, {key: str(file) for key, file in named.items() if file.exists()})
+    table = _located(_in_lists(table), path.parent)
+    for parts in (table[key] for key in _BY_NAME if isinstance(table.get(key), dict)):
+        parts |= {name: _located(part, path.parent) for name, part in parts.items() if isinstance(part, dict)}
     if "extends" not in table:
         return table
     parent = _read(str(table.pop("extends")), path.parent, (*extending, path))
     return merge({key: value for key, value in parent.items() if key not in _NOT_INHERITED}, table)
 
 
-def _validate(kind: Any, table: Table) -> Any:
+def _in_lists(table: Table) -> Table:
+    """`seed = 3` is short for `seeds = [3]`, and likewise `model`."""
+    single = {key: table[key] for key in ("model", "seed") if key in table}
+    return {key: value for key, value in table.items() if key not in single} | {f"{k}s": [v] for k, v in single.items()}
+
+
+def _located(table: Table, folder: Path) -> Table:
+    """With the files that exist in `folder` by their full paths, so that a checkpoint opens from anywhere."""
+    given = {key: value for key, value in _dotted(table).items() if key in _PATHS and type(value) is str}
+    paths = {key: folder / Path(value).expanduser() for key, value in given.items() if value not in _NAMES}
+    return merge(table, {key: str(path) for key, path in paths.items() if path.exists()})
+
+
+def _validate(kind: Any, table: Table, prefix: str = "") -> Any:
     try:
         return kind.model_validate(_without_unset(table))
     except ValidationError as error:
-        raise InputError(describe(error)) from None
+        raise InputError(describe(error, prefix)) from None
 
 
 def _without_unset(table: Table) -> Table:
     """TOML has no null, so "none" gives a setting its default again."""
-    plan_tables = ("overrides", "variants")
     return {
-        key: _without_unset(value) if isinstance(value, dict) and key not in plan_tables else value
+        key: _without_unset(value) if isinstance(value, dict) and key not in _BY_NAME else value
         for key, value in table.items()
         if value != "none"
     }

@@ -6,6 +6,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
 )
 
@@ -39,6 +40,13 @@ class DataSettings(Settings):
     """Columns and index base, for question files that leave them open."""
 
 
+class EncoderSchedule(Schedule):
+    """A class of its own, so that changing one value leaves the others at these defaults."""
+
+    epochs: PositiveInt = 4
+    learning_rate: PositiveFloat = 5e-4
+
+
 class EncoderSettings(Settings):
     """The language model that reads the question and its choices."""
 
@@ -60,7 +68,7 @@ class EncoderSettings(Settings):
     """When not joint: a training question's vectors come from an encoder tuned on the other folds."""
     seed: NonNegativeInt = 0
     """When not joint: its own seed, so that the runs of a sweep share one adapter."""
-    schedule: Schedule = Schedule(epochs=4, learning_rate=5e-4)
+    schedule: EncoderSchedule = EncoderSchedule()
     """When joint, only its learning rate applies."""
 
 
@@ -109,6 +117,19 @@ class RunSettings(Settings):
     @property
     def selects(self) -> bool:
         return self.model.endswith("-ibks")
+
+    @property
+    def sentence_encoders(self) -> list[str]:
+        """The encoders of concept names and, if there is a dictionary, of its entries and senses."""
+        names, dictionary = [self.retrieval.concept_encoder], self.dictionary
+        if dictionary.injection != "none":
+            names += [dictionary.encoder, dictionary.sense_encoder or dictionary.encoder]
+        return names
+
+    @property
+    def encoders(self) -> list[str]:
+        """Every pretrained model that the run reads."""
+        return [self.encoder.name, *self.sentence_encoders, *filter(None, [self.retrieval.relevance_lm])]
 
 
 class Sizes(Settings):

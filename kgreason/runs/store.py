@@ -1,23 +1,26 @@
 """Checkpoints on disk: finding, reading and safely replacing them."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock
 from pydantic import ValidationError
 
 from kgreason.errors import InputError
 from kgreason.runs.checkpoint import FORMAT, Record
 from kgreason.runs.schema import describe
 from kgreason.runs.weights import Weights, read_weights, weights_path
-from kgreason.storage import INSTALLED, ROOT, atomic, cache_path, fingerprint, home
+from kgreason.storage import INSTALLED, ROOT, atomic, file_fingerprint, fingerprint, home, locked, remove_drafts
 
 SHIPPED = ROOT / "checkpoints"
 RECORD = "checkpoint.json"
+_NAME = re.compile(r"[^./\\~][^/\\]*/[^./\\][^/\\]*/?")
+_WEIGHTS = "[0-9a-f]" * 16 + ".safetensors"
 
 
 def local_root() -> Path:
@@ -62,8 +65,13 @@ class Checkpoint:
 
 
 def open_checkpoint(source: str | Path) -> Checkpoint:
-    """By name, such as `csqa-small/qagnn-ibks`, or by folder."""
-    for folder in (local_root() / source, SHIPPED / source, Path(source)):
+    """By name, such as `csqa-small/qagnn-ibks`, or by folder. `./csqa-small/qagnn-ibks` is always the folder."""
+    named = [local_root() / source, SHIPPED / source] if _NAME.fullmatch(str(source)) else []
+    given = Path(source).expanduser().resolve()
+    # A Path has lost its "./", so it means the folder wherever there is one.
+    if isinstance(source, Path) and (given / RECORD).is_file():
+        return Checkpoint(str(given), given, read_record(given))
+    for folder in (*named, given):
         if (folder / RECORD).is_file():
             return Checkpoint(str(source), folder.absolute(), read_record(folder))
     recipe = str(source).partition("/")[0]
@@ -89,7 +97,7 @@ def read_record(folder: Path) -> Record:
             )
         return Record.model_validate(stored)
     except ValidationError as error:
-        raise InputError(f"{path} is damaged. {describe(error)}") from None
+        raise InputError(f"{path} is damaged. {describe(error)} Restore it, or train the checkpoint again.") from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged. Restore it, or train the checkpoint again.") from None
 
@@ -101,22 +109,37 @@ def save_checkpoint(root: Path, record: Record, weights: Weights, adapters: Mapp
     or the new one, whole.
     """
     folder = root / record.name
-    lock = cache_path("locks", fingerprint(str(folder.resolve())))
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock):
-        kept = None
-        if (folder / RECORD).exists():
-            kept = root / "replaced" / record.name / fingerprint((folder / RECORD).read_bytes().hex())
-            if not kept.exists():
-                with atomic(kept) as draft:
-                    shutil.copytree(folder, draft)
-        if record.weights is not None:
-            weights.save(folder)
-            for adapter in adapters.values():
-                adapter.save(root / "adapters")
-        with atomic(folder / RECORD) as draft:
-            draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        for path in folder.glob("*.safetensors"):
-            if kept and path.stem != record.weights:
-                path.unlink()
+    # One lock for the root, because its checkpoints share the adapters folder.
+    with locked(f"checkpoints-{fingerprint(str(root.resolve()))}"):
+        remove_drafts(root / "adapters", "*")
+        _tidy(folder)
+        kept = _keep(folder, root / "replaced" / record.name) if (folder / RECORD).exists() else None
+        try:
+            if record.weights is not None:
+                weights.save(folder)
+                for adapter in adapters.values():
+                    adapter.save(root / "adapters")
+            with atomic(folder / RECORD) as draft:
+                draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        finally:
+            _tidy(folder)
     return kept
+
+
+def _keep(folder: Path, replaced: Path) -> Path:
+    kept = replaced / file_fingerprint(folder / RECORD)
+    remove_drafts(replaced, "*")
+    if not kept.exists():
+        with atomic(kept) as draft:
+            shutil.copytree(folder, draft, copy_function=shutil.copyfile)
+    return kept
+
+
+def _tidy(folder: Path) -> None:
+    """Remove drafts, and weights that the record does not name. Without a readable record, all weights stay."""
+    remove_drafts(folder, "*")
+    with suppress(InputError, FileNotFoundError):
+        current = read_record(folder).weights
+        for path in folder.glob(_WEIGHTS):
+            if path.stem != current:
+                path.unlink()

@@ -1,6 +1,7 @@
 """Trainable copies of a pretrained model. LoRA copies share one base in memory, and never its state."""
 
 import copy
+import re
 import threading
 from functools import cache
 from typing import Any, Literal
@@ -8,9 +9,10 @@ from typing import Any, Literal
 from torch import nn
 
 from kgreason.devices import default_device
+from kgreason.errors import InputError
 from kgreason.text.pretrained import identity, load_pretrained
 
-_ATTENTION = r".*\.(query|value|q|v|q_lin|v_lin)"
+_TARGETS = {"attention": r".*\.(query|value|q|v|q_lin|v_lin)", "all": r".*\.layer\..*"}
 _loading = threading.Lock()
 
 
@@ -32,8 +34,10 @@ def adaptable(
     if tuning == "lora":
         from peft import LoraConfig, inject_adapter_in_model
 
-        linear = [path for path, module in model.named_modules() if isinstance(module, nn.Linear) and ".layer." in path]
-        targets = _ATTENTION if modules == "attention" else linear
+        linear = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
+        targets = [path for path in linear if re.fullmatch(_TARGETS[modules], path)]
+        if not targets:
+            raise InputError(f"LoRA finds no layers that it knows in {name}. Set encoder.tuning to full or frozen.")
         inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets), model)
     return tokenizer, model.eval()
 

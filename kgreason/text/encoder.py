@@ -23,6 +23,9 @@ class Encoder(nn.Module):
         super().__init__()
         tokenizer, self.model = adaptable(settings.name, settings.tuning, settings.lora_rank, settings.lora_modules)
         config = self.model.config
+        positions = getattr(getattr(self.model, "embeddings", None), "position_embeddings", None)
+        if not hasattr(self.model, "embeddings") or tokenizer.pad_token_id is None:
+            raise InputError(f"{settings.name} is a {config.model_type}. Give a BERT- or RoBERTa-style encoder.")
         self.plain = config.model_type in _PLAIN
         if settings.packed and not self.plain:
             raise InputError(f"A {config.model_type} encoder cannot read packed input. Set encoder.packed=false.")
@@ -32,7 +35,7 @@ class Encoder(nn.Module):
             )
         self.width: int = config.hidden_size
         # RoBERTa counts positions from after its padding index.
-        padding = self.model.embeddings.position_embeddings.padding_idx
+        padding = getattr(positions, "padding_idx", None)
         self.first_position = 0 if padding is None else padding + 1
         self.packer = Packer(tokenizer, settings, config.max_position_embeddings - self.first_position)
         tuned_alone = settings.tuning != "frozen" and not settings.joint

@@ -2,8 +2,8 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
+from kgreason.errors import InputError
 from kgreason.storage import STARTER, atomic, cache_path
 
 SHIPPED = STARTER / "vectors"
@@ -50,7 +51,7 @@ class VectorCache:
 
     def export(self, folder: Path) -> None:
         """Write this machine's entries in the form that the starter ships."""
-        with closing(self._connect()) as database:
+        with self._connect() as database:
             keys, rows = zip(*database.execute("SELECT key, vector FROM vectors ORDER BY key"), strict=True)
         vectors = np.frombuffer(b"".join(rows), self.dtype).reshape(len(keys), -1)
         with atomic(folder / f"{self.namespace}.safetensors") as draft:
@@ -60,22 +61,28 @@ class VectorCache:
         shipped = _shipped(SHIPPED / f"{self.namespace}.safetensors")
         known = {key: shipped[key] for key in keys if key in shipped}
         wanted = iter(sorted(set(keys) - known.keys()))
-        with closing(self._connect()) as database:
+        with self._connect() as database:
             while chunk := list(islice(wanted, _SQL_VARIABLES)):
                 marks = ",".join("?" * len(chunk))
                 known.update(database.execute(f"SELECT key, vector FROM vectors WHERE key IN ({marks})", chunk))
         return known
 
     def _write(self, rows: Iterable[tuple[int, bytes]]) -> None:
-        with closing(self._connect()) as database, database:
+        with self._connect() as database, database:
             database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
         path = cache_path("vectors", f"{self.namespace}.sqlite")
         path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(path, timeout=600)
-        database.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB)")
-        return database
+        try:
+            with closing(sqlite3.connect(path, timeout=600)) as database:
+                database.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB)")
+                yield database
+        except sqlite3.OperationalError as error:
+            raise InputError(f"Cannot use the cache {path}: {error}. Free space there, or set KGREASON_HOME.") from None
+        except sqlite3.DatabaseError:
+            raise InputError(f"The cache {path} is damaged. Delete it, and it will be computed again.") from None
 
 
 @cache

@@ -3,21 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from filelock import FileLock
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kgreason.errors import InputError
-from kgreason.progress import note, progress
+from kgreason.progress import progress
 from kgreason.runs.checkpoint import Epoch
 from kgreason.runs.schema import Schedule
 from kgreason.runs.weights import Weights
-from kgreason.storage import fingerprint
+from kgreason.storage import fingerprint, remove_drafts
 from kgreason.text.trained import load_trained, trained_parameters, trained_weights
 from kgreason.training.processes import Processes, repeatable
 from kgreason.training.resume import State, read_state, state_path, write_state
@@ -64,9 +62,10 @@ class Fit:
 def fit(task: Task, processes: Processes) -> Fit:
     """Train, and leave the module in evaluation mode with the best epoch's weights, rounded to float16."""
     path = state_path(task.key)
-    path.parent.mkdir(parents=True, exist_ok=True)
     # A second process with the same task waits here, then finds it finished.
-    with FileLock(path.with_suffix(".lock")) if processes.is_writer else nullcontext():
+    with processes.exclusive(f"task-{task.key}", task.label):
+        if processes.is_writer:
+            remove_drafts(path.parent, path.name)
         state = processes.from_writer(read_state(task.key) if processes.is_writer else None) or State()
         if not state.finished:
             with repeatable():
@@ -99,7 +98,7 @@ class _Trainer:
         )
         self.clock = self.saved = time.monotonic()
         if state.step:
-            note(f"{task.label}: resuming at step {state.step}.")
+            processes.note(f"{task.label}: resuming at step {state.step}.")
             state.restore(self.parameters, self.optimizer)
 
     def run(self) -> None:
@@ -150,16 +149,20 @@ class _Trainer:
         self.processes.sum_([total, *(parameter.grad for parameter in learning if parameter.grad is not None)])
         loss_sum, norm = torch.stack([total, nn.utils.clip_grad_norm_(learning, 1)]).tolist()
         if not math.isfinite(loss_sum + norm):
-            raise InputError(
-                f"{task.label}: the loss is no longer finite, at step {state.step + 1}. No checkpoint was changed. "
-                "Lower the learning rate."
-            )
+            raise self._diverged("the loss is", state.step + 1)
         self.optimizer.step()
         state.step += 1
         state.loss += loss_sum
 
+    def _diverged(self, what: str, step: int) -> InputError:
+        advice = "No checkpoint was changed. Lower the learning rate."
+        return InputError(f"{self.task.label}: {what} no longer finite, at step {step}. {advice}")
+
     def _validate(self, epoch: int) -> None:
         task, state = self.task, self.state
+        # No loss follows an epoch's last update, and a weight can be too large for the float16 it is stored in.
+        if not all(parameter.detach().half().isfinite().all() for parameter in self.parameters.values()):
+            raise self._diverged("the weights are", state.step)
         task.module.eval()
         with torch.no_grad():
             accuracy, ratio = task.validate()
@@ -171,10 +174,9 @@ class _Trainer:
             Epoch(epoch=epoch, loss=loss, dev_accuracy=accuracy, edge_save_ratio=ratio, seconds=state.seconds)
         )
         state.loss = state.seconds = 0
-        if self.processes.is_writer:
-            figures = [f"loss {loss:.3f}"] if loss is not None else []
-            figures += [f"dev {accuracy:.1%}"] + ([] if ratio in (None, 1) else [f"kept {ratio:.0%}"])
-            note(f"{task.label}, epoch {epoch}: {', '.join(figures)}")
+        figures = [f"loss {loss:.3f}"] if loss is not None else []
+        figures += [f"dev {accuracy:.1%}"] + ([] if ratio in (None, 1) else [f"kept {ratio:.0%}"])
+        self.processes.note(f"{task.label}, epoch {epoch}: {', '.join(figures)}")
 
     def _count_time(self) -> None:
         self.state.seconds -= self.clock - (now := time.monotonic())

@@ -2,20 +2,25 @@
 
 import inspect
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from kgreason.data.dictionary import find_dictionary
 from kgreason.errors import InputError
-from kgreason.graph.relations import align_relations
+from kgreason.graph.relations import align_relations, find_relation
+from kgreason.graph.retrieval import retrieval_version
 from kgreason.graph.store import KnowledgeGraph
 from kgreason.models.backbone import backbone_class
 from kgreason.models.reasoner import build_backbone, runs_encoder
-from kgreason.runs.recipe import Run
+from kgreason.runs.dictionary import DictionarySettings
+from kgreason.runs.recipe import Recipe, Run
 from kgreason.runs.settings import RunSettings, Sizes
 from kgreason.runs.store import RECORD, Checkpoint, open_checkpoint
 from kgreason.storage import file_fingerprint, fingerprint
 from kgreason.text.encoder import Encoder
 from kgreason.text.entries import dictionary_fingerprint
-from kgreason.text.pretrained import identity
+from kgreason.text.pretrained import check_unchanged, identity, load_pretrained
+from kgreason.text.sentences import SentenceEncoder
 from kgreason.training.splits import Splits
 
 # What an adapter's weights and vectors depend on.
@@ -31,12 +36,20 @@ class PlannedRun:
     graph: KnowledgeGraph
     start: Checkpoint | None
     key: str
+    encoders: dict[str, str]
+    """The identities of those that are folders."""
+
+
+def check_models(recipe: Recipe) -> None:
+    """Refuse an unknown model or backbone option anywhere in the recipe, in a run that was asked for or not."""
+    for run in recipe.every_run():
+        backbone_class(run.settings.backbone)
+        for name, options in run.settings.backbones.items():
+            backbone_class(name).resolve(options)
 
 
 def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
     settings = run.settings
-    for name, options in settings.backbones.items():
-        backbone_class(name).resolve(options)
     backbone = backbone_class(settings.backbone)
     used = {"backbones": {backbone.name: backbone.resolve(settings.backbones.get(backbone.name, {}))}}
     uses_dictionary = settings.dictionary.injection != "none"
@@ -48,23 +61,45 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
     if start is None or runs_encoder(settings):
         # LoRA is left out of this check only because it is slow to set up.
         Encoder(settings.encoder.model_copy(update={"tuning": "frozen"}), fused_layers=probe.fused_layers)
+    _check_other_encoders(settings, splits, backbone.reads_graph)
     graph = splits.graph
-    if start and not set(graph.relations) - set(start.record.graph.relations):
+    if start and all(find_relation(name, start.record.graph.relations) is not None for name in graph.relations):
         graph = align_relations(graph, start.record.graph.relations)
 
-    encoders = [settings.encoder.name, settings.retrieval.concept_encoder, settings.retrieval.relevance_lm]
+    encoders = {name: identity(name) for name in settings.encoders if Path(name).is_dir()}
     key = fingerprint(
         # A run that ran out of memory resumes with smaller micro-batches.
         settings.model_dump(exclude={"training": {"micro_batch_size"}, "encoder": {"schedule": {"micro_batch_size"}}}),
         [split and split.fingerprint for split in (splits.train, splits.dev, splits.test)],
         graph.fingerprint,
-        [name and identity(name) for name in encoders],
-        uses_dictionary and [dictionary_fingerprint(settings.dictionary), identity(settings.dictionary.encoder)],
+        retrieval_version(),
+        encoders,
+        uses_dictionary and _dictionary_content(settings.dictionary),
         start and start.fingerprint,
         # Someone who edits a backbone expects it to train again.
         Path(source := inspect.getfile(backbone.forward)).is_file() and file_fingerprint(Path(source)),
     )
-    return PlannedRun(run.name, settings, splits, graph, start, key)
+    return PlannedRun(run.name, settings, splits, graph, start, key, encoders)
+
+
+def _dictionary_content(settings: DictionarySettings) -> list[str]:
+    options = settings.pretraining
+    taught = filter(None, [options.source, options.translations]) if options.enabled else ()
+    return [dictionary_fingerprint(settings), *(find_dictionary(source).fingerprint for source in taught)]
+
+
+def _check_other_encoders(settings: RunSettings, splits: Splits, reads_graph: bool) -> None:
+    """These are first needed after the text encoder is tuned, which may be hours away."""
+    for name in settings.sentence_encoders:
+        # Through the vector cache, so that the starter still trains without a download.
+        SentenceEncoder(name).embed([splits.dev.questions[0].text])
+    if reads_graph and (scorer := settings.retrieval.relevance_lm):
+        _check_masked_lm(scorer, identity(scorer))
+
+
+@cache
+def _check_masked_lm(name: str, content: str) -> None:
+    load_pretrained(name, masked_lm=True)
 
 
 def _start(settings: RunSettings, out: Path) -> Checkpoint | None:
@@ -80,4 +115,6 @@ def _start(settings: RunSettings, out: Path) -> Checkpoint | None:
     if changed := [key for key in ours if ours[key] != theirs[key]]:
         raise InputError(f"This run starts from {name}, which has another encoder.{changed[0]}. {advice}")
     start.weights()
+    start.adapters()
+    check_unchanged(start.record.encoders, name)
     return start

@@ -21,7 +21,7 @@ from kgreason.runs.store import Checkpoint, open_checkpoint
 from kgreason.runs.weights import Weights
 from kgreason.text.cached import CachedEncoder, TextRows
 from kgreason.text.entries import Lookup
-from kgreason.text.pretrained import is_downloaded
+from kgreason.text.pretrained import check_unchanged, is_downloaded
 from kgreason.text.trained import load_trained
 from kgreason.training.inputs import Inputs
 
@@ -93,5 +93,6 @@ def load_predictor(
         checkpoint = open_checkpoint(checkpoint)
     record, weights = checkpoint.record, checkpoint.weights()
     adapters = checkpoint.adapters()
+    check_unchanged(record.encoders, checkpoint.name)
     aligned = align_relations(open_graph(graph or record.graph.source), record.graph.relations, relations or {})
     return Predictor(record.settings, record.sizes, aligned, adapters, weights)

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+
+from kgreason import progress
+from kgreason.devices import default_device
+from kgreason.storage import locked
 
 Item = TypeVar("Item")
 
@@ -28,12 +32,21 @@ class Processes:
         from accelerate import PartialState
 
         # This joins the process group and gives each process its own GPU.
-        state = PartialState(cpu=not torch.cuda.is_available())
+        state = PartialState(cpu=default_device().type != "cuda")
         return Processes(state.process_index, state.num_processes)
 
     @property
     def is_writer(self) -> bool:
         return self.index == 0
+
+    def exclusive(self, key: str, work: str) -> AbstractContextManager[None]:
+        """Keep out any other command that does the work `key`. The writer holds the lock for all."""
+        return locked(key, work) if self.is_writer else nullcontext()
+
+    def note(self, message: str) -> None:
+        """Tell the user once, not once per process."""
+        if self.is_writer:
+            progress.note(message)
 
     def share(self, items: Sequence[Item]) -> Sequence[Item]:
         """This process's part. Nothing is repeated to make the parts equal."""

@@ -1,6 +1,7 @@
 """Where a training task stands, in one file that is replaced whole."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from kgreason.runs.checkpoint import Epoch
-from kgreason.storage import atomic, cache_path
+from kgreason.storage import atomic, cache_path, fingerprint
 
 _COUNTERS = ("step", "loss", "seconds", "best_epoch", "finished")
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
@@ -55,16 +56,23 @@ def write_state(key: str, state: State, parameters: Mapping[str, nn.Parameter], 
                 arrays[f"{part}/{name}"] = tensor.detach().cpu().numpy()
     header = {name: getattr(state, name) for name in _COUNTERS} | {"curve": [e.model_dump() for e in state.curve]}
     with atomic(state_path(key)) as draft:
-        draft.write_bytes(save(arrays, {"state": json.dumps(header)}))
+        draft.write_bytes(save(arrays, {"state": json.dumps(header), "checksum": _checksum(header, arrays)}))
 
 
 def read_state(key: str) -> State | None:
     """None if there is none, or if it is damaged: starting again gives the same result."""
     try:
         with safe_open(state_path(key), "numpy") as file:
-            header = json.loads(file.metadata()["state"])
+            metadata = file.metadata()
+            header = json.loads(metadata["state"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (FileNotFoundError, SafetensorError):
+    except (FileNotFoundError, SafetensorError, ValueError, KeyError):
+        return None
+    if metadata.get("checksum") not in (None, _checksum(header, arrays)):
         return None
     best = {name.removeprefix("best/"): arrays.pop(name) for name in list(arrays) if name.startswith("best/")}
     return State(curve=[Epoch(**epoch) for epoch in header.pop("curve")], best=best, current=arrays, **header)
+
+
+def _checksum(header: Mapping[str, object], arrays: Mapping[str, NDArray]) -> str:
+    return fingerprint(header, {name: zlib.crc32(array.tobytes()) for name, array in arrays.items()})

@@ -15,7 +15,6 @@ from kgreason.devices import default_device
 from kgreason.errors import InputError
 from kgreason.models.injection import knowledge_width
 from kgreason.models.reasoner import by_question, runs_encoder
-from kgreason.progress import note
 from kgreason.runs.checkpoint import GraphRecord, Record
 from kgreason.runs.settings import Sizes
 from kgreason.runs.weights import Weights
@@ -31,6 +30,8 @@ from kgreason.training.pretraining import pretrain_dictionary
 from kgreason.training.processes import Processes
 from kgreason.training.tuning import held_out_rows, tune_adapter
 
+_ENCODER = "encoder."
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -45,14 +46,14 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
     predictor = Predictor(settings, _sizes(plan, adapters), plan.graph, adapters)
     torch.manual_seed(settings.seed)
     reasoner = predictor.reasoner
-    started = _load_start(plan, predictor)
+    started = _load_start(plan, predictor, processes)
 
     held_out = None
     if settings.encoder.folds and "text" in adapters and not plan.start and not runs_encoder(settings):
         held_out = held_out_rows(settings.encoder, splits.train, splits.dev, processes, reasoner.per_layer)
     train, dev = predictor.prepare(splits.train.questions, held_out), predictor.prepare(splits.dev.questions)
     if cut := int(train.truncated.sum()):
-        note(f"{plan.name}: {cut} of {len(train)} training questions were too long to be read whole.")
+        processes.note(f"{plan.name}: {cut} of {len(train)} training questions were too long to be read whole.")
     gold, dev_gold = torch.tensor(answers(splits.train), device=device), answers(splits.dev)
 
     def loss(examples: NDArray[np.int64], step: int) -> Tensor:
@@ -67,7 +68,7 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
         return float((scores.predictions == dev_gold).mean()), scores.edge_save_ratio
 
     lengths = np.array([len(tokens) for tokens in train.text]) if isinstance(train.text, list) else train.cost
-    rates = {"encoder.": Rate(settings.encoder.schedule.learning_rate, settings.encoder.frozen_epochs)}
+    rates = {_ENCODER: Rate(settings.encoder.schedule.learning_rate, settings.encoder.frozen_epochs)}
     task = Task(
         plan.name, plan.key, reasoner, lengths, loss, validate, settings.training, settings.seed, rates, started
     )
@@ -85,6 +86,7 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
         train_questions=len(train),
         weights=result.weights.hash,
         adapters={role: adapter.hash for role, adapter in adapters.items()},
+        encoders=plan.encoders,
         metrics={
             split: evaluate(predictor, questions, split == "dev" and reasoner.backbone.reads_graph, processes)
             for split, questions in held.items()
@@ -132,17 +134,23 @@ def _sizes(plan: PlannedRun, adapters: Mapping[str, Weights]) -> Sizes:
     return Sizes(text=token + knowledge, token=token, concept=concept, relations=len(plan.graph.relations), entry=entry)
 
 
-def _load_start(plan: PlannedRun, predictor: Predictor) -> bool:
+def _load_start(plan: PlannedRun, predictor: Predictor, processes: Processes) -> bool:
+    """Whether all the starting weights fit."""
     if plan.start is None:
         return False
+    weights, reasoner = plan.start.weights(), predictor.reasoner
     try:
         if plan.graph.relations == plan.start.record.graph.relations:
-            load_trained(predictor.reasoner, plan.start.weights())
+            load_trained(reasoner, weights)
             return True
         reason = "this graph has other relations"
     except InputError:
         reason = "this model has other sizes"
-    note(f"{plan.name}: {reason} than {plan.start.record.name}, so only its encoder is reused.")
+    # An encoder tuned with the graph model is among its weights, not in an adapter.
+    joint = {name.removeprefix(_ENCODER): array for name, array in weights.arrays.items() if name.startswith(_ENCODER)}
+    if reasoner.encoder is not None:
+        load_trained(reasoner.encoder, Weights(joint))
+    processes.note(f"{plan.name}: {reason} than {plan.start.record.name}, so only its encoder is reused.")
     return False
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from kgreason.data.question import Question, QuestionSet
+from kgreason.errors import InputError
 from kgreason.models.reasoner import by_question
 from kgreason.runs.settings import EncoderSettings
 from kgreason.runs.weights import Weights
@@ -69,6 +70,8 @@ def held_out_rows(
     trained on those vectors would learn to ignore the graph.
     """
     folds = np.array([_fold(question, settings.folds) for question in train.questions])
+    if len(np.unique(folds)) < 2:
+        raise InputError(f"{train.name} has too few different questions to be cut into folds. Set encoder.folds=0.")
     blocks = []
     for fold in np.unique(folds).tolist():
         encoder = CachedEncoder(settings, tune_adapter(settings, train, dev, processes, fold), per_layer)
