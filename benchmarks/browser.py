@@ -48,7 +48,8 @@ def timed(page: Page, selector: str, click: Callable[[], object]) -> float:
 
 
 def row(work: str, times: list[float], reference: list[float], target: str) -> Row:
-    remark = f"95th percentiles; medians {1000 * statistics.median(times):.0f} and {1000 * statistics.median(reference):.0f} ms"
+    ours, theirs = (1000 * statistics.median(each) for each in (times, reference))
+    remark = f"95th percentiles; medians {ours:.0f} and {theirs:.0f} ms"
     return Row(work, np.percentile(times, 95), "One-widget rerun", np.percentile(reference, 95), target, remark)
 
 
@@ -79,13 +80,14 @@ def starts(browser: Browser, simple: Path) -> Row:
 
 
 def on_real_graphs(tab: Tab, reference: Callable[[], float]) -> list[Row]:
-    """Each click is paired with one on the reference page. Questions are random, so few have been seen before."""
+    """Each click is paired with one on the reference page. The next question is explained during a pause; a random one is not."""
     questions = load_questions(REAL["questions"]).questions
     tab.open(**REAL).press("Random question").click_edge()
-    changes, drops, typed, theirs = [], [], [], []
+    changes, jumps, drops, typed, theirs = [], [], [], [], []
     for _ in range(CLICKS):
         theirs.append(reference())
-        changes.append(timed(tab.page, ".position", tab.button("Random question").click))
+        jumps.append(timed(tab.page, ".position", tab.page.get_by_title("Random question").click))
+        changes.append(timed(tab.settle().page, ".position", tab.page.get_by_title("Next question").click))
         if pixel := tab.settle().reachable_edge()[1]:
             drops.append(timed(tab.page, ".edits", lambda at=pixel: tab.page.mouse.click(*at)))
             tab.settle()
@@ -96,7 +98,8 @@ def on_real_graphs(tab: Tab, reference: Callable[[], float]) -> list[Row]:
         typed.append(timed(tab.page, ".question", tab.button("Explain the answer").click))
         tab.settle()
     return [
-        row("Change question, two models", changes, theirs, "3x, aim 300 ms"),
+        row("Next question, two models", changes, theirs, "3x, aim 300 ms"),
+        row("Jump to a random question, two models", jumps, theirs, "3x, aim 300 ms"),
         row("Drop an edge, two models", drops, theirs, "3x, aim 300 ms"),
         row("Explain a typed question", typed, theirs, "1 s"),
     ]

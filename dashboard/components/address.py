@@ -53,7 +53,7 @@ def change(**changes: Any) -> None:
     """Change the view because the person asked. Edits belong to one question, so another question starts clean."""
     if changes.keys() & {"questions", "graph", "id", "typed"}:
         changes = _OF_A_QUESTION | changes
-        st.session_state.undo = []
+        st.session_state.update(undo=[], measure=[])
     if "model" in changes:
         changes = {"version": "", "layer": None, "head": None} | changes
     st.session_state.notices = []
@@ -81,7 +81,7 @@ def read_address() -> None:
     given = st.query_params.to_dict()
     if "view" in st.session_state and (not given or given == st.session_state.get("address")):
         return
-    st.session_state.update(view=DEFAULT, notices=[], undo=[], address=given)
+    st.session_state.update(view=DEFAULT, notices=[], undo=[], measure=[], address=given)
     for name in given.keys() & {field.name for field in fields(View)}:
         try:
             settle(**{name: _parse(name, given[name])})

@@ -14,6 +14,6 @@ def meaning_of_without(bench: Bench) -> Markup:
     twin, separate = bench.catalog.without_selection(bench.checkpoint), bench.backbone is not None
     return tag(
         ".row.tight",
-        twin and chip(f"{twin.name}, trained separately", call(choose, "against", "backbone"), separate),
+        chip(f"{twin.name}, trained separately", call(choose, "against", "backbone"), separate) if twin else None,
         chip("Same model, every gate open", call(choose, "against", "open"), not separate, data_tip=TERMS["gate"]),
     )

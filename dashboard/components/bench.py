@@ -18,6 +18,7 @@ from kgreason.errors import InputError
 from kgreason.explain.comparison import Comparison, compare
 from kgreason.explain.edits import Edits
 from kgreason.explain.model import Model
+from kgreason.graph.conceptnet import RELATIONS
 from kgreason.graph.relations import find_relation
 from kgreason.graph.sources import files_needed, open_graph
 from kgreason.runs.store import Checkpoint
@@ -129,7 +130,7 @@ class Bench:
         done = jobs.result(
             ("download", self.graph.source, *encoders),
             "New text needs a download first",
-            lambda: [model.explain(question, add=edits.add, effects=False) for model in models],
+            lambda: [model.explain(question, edits=model.explain(question).applicable(edits)) for model in models],
             announce=lambda: _announcement(Cost(files, encoders, 1)),
             start="Download",
         )
@@ -138,7 +139,7 @@ class Bench:
     def fits(self, model: Model) -> bool:
         """Whether the checkpoint knows the graph's relations. If not, the page asks what to do with the others."""
         source, mapping = self.graph.source, dict(current().relations)
-        if source == model.checkpoint.record.graph.source or source == "conceptnet" or files_needed(source):
+        if source == model.checkpoint.record.graph.source or files_needed(source):
             return True
         unseen = [name for name in _relations(source) if find_relation(name, model.relations) is None]
         if mapping.keys() >= set(unseen):
@@ -197,6 +198,8 @@ def _map_relations(keys: dict[str, str]) -> None:
 
 
 @lru_cache(8)
-def _relations(source: str) -> list[str]:
+def _relations(source: str) -> Sequence[str]:
+    if source == "conceptnet":
+        return RELATIONS  # Opening it can take minutes, which is a job's work.
     graph = open_graph(source)
     return [name for name, count in zip(graph.relations, graph.relation_counts, strict=True) if count]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from components.address import current, settle, tell
+from components.address import change, current, settle, tell
 from components.bench import Bench, Prepared
 from components.catalog import is_warm, warm_up
 from kgreason.data.question import Question
@@ -61,6 +61,10 @@ def explain_sides(bench: Bench, contenders: Sequence[Contender], question: Quest
     view, models = current(), [contender.model for contender in contenders]
     is_new_text = view.typed or view.edits.add
     if is_new_text and not bench.can_explain(models, question, view.edits):
+        if view.edits.add:
+            st.button("Leave out the added facts", on_click=lambda: change(edits=replace(view.edits, add=())))
+        else:
+            st.button("Back to the set", on_click=lambda: change(typed=()))
         return None
     if all(map(is_warm, models)):
         return _sides(contenders, question)
@@ -68,10 +72,10 @@ def explain_sides(bench: Bench, contenders: Sequence[Contender], question: Quest
         return _sides(contenders, question)
 
 
-def measure_afterwards(sides: Sequence[Side]) -> None:
-    """Once the page is on screen, and if the person pauses, measure the effects and draw again."""
+def measure_afterwards(sides: Sequence[Side], upcoming: Question | None = None) -> None:
+    """Once the page is on screen, and if the person pauses, measure the effects and get the next question ready."""
     edits = current().edits
-    asked_for = [*edits.drop, *edits.restore, *edits.add, *st.session_state.get("measure", ())]
+    asked_for = [*edits.drop, *edits.restore, *edits.add, *st.session_state.measure]
 
     def measure() -> None:
         if any(side.now.toggles is None or not is_warm(side.model) for side in sides):
@@ -81,6 +85,8 @@ def measure_afterwards(sides: Sequence[Side]) -> None:
             # Reading the session state ends this run if the person has started another.
             memory = _memory()
             memory[side.model, side.now.asked, side.now.edits] = side.model.with_effects(side.now, triples)
+            if upcoming:
+                _explain(side.model, upcoming, NO_EDITS)
         warm_up([side.model for side in sides], sides[0].now.asked)
         if lacking:
             st.rerun()

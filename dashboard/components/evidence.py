@@ -39,19 +39,23 @@ def effects(side: Side) -> Markup:
     now = side.now
     if not now.max_hops:
         return tag("section")
+    ranked = top_edges(now)
+    own = {edge.triple for edge in now.choices[now.prediction].edges if edge.kept} if ranked else set()
     rows = [
         tag(
             "li.row",
-            tag("span.grow", in_words(triple)),
+            tag(
+                "span.grow", in_words(triple), None if triple in own else tag("span.hint", " (kept for a rival choice)")
+            ),
             tag("span.figure", points(effect)),
             button("Drop", call(drop_edges, [triple]), "small"),
             data_edges=json.dumps([triple]),
         )
-        for triple, effect in top_edges(now)
+        for triple, effect in ranked
     ]
     empty = "Measuring…" if now.toggles is None else "No single edge that was tried lowers it."
     return tag(
-        "section.effects",
+        "section.effects" + ".measuring" * (now.toggles is None),
         tag("h4", "Edges that matter most"),
         hint(term("effect", "Effect"), f" on “{now.choices[now.prediction].text}”, in points, of dropping each alone."),
         tag("ol", rows) if rows else hint(empty),

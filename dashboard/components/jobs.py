@@ -64,23 +64,27 @@ def result(
         if not announced and (announcement := announce()):
             with st.container(border=True):
                 write(tag("h4", title), announcement)
-                st.button(start, key=widget, type="primary", on_click=_start, args=(key, work))
+                st.button(start, key=widget, type="primary", on_click=_begin, args=(key, work))
             return None
-        job = _start(key, work)
+        _begin(key, work)
+        job = _jobs[key]
     if not job.finished.wait(max(0, job.started + _PATIENCE_SECONDS - time.monotonic())):
         _watch(title, job)
         return None
     if job.error is not None:
         write(notice(job.error, kind="error"))
-        st.button("Try again", key=widget, on_click=_jobs.pop, args=(key, None))
+        st.button("Try again", key=widget, on_click=_forget, args=(key,))
     return job.value
 
 
-def _start(key: Hashable, work: Callable[[], object]) -> _Job:
+def _begin(key: Hashable, work: Callable[[], object]) -> None:
     new = _Job()
     if (job := _remember(key, new)) is new:
         Thread(target=job.run, args=(work,), daemon=True).start()
-    return job
+
+
+def _forget(key: Hashable) -> None:
+    _jobs.pop(key, None)
 
 
 def _remember(key: Hashable, job: _Job) -> _Job:

@@ -29,7 +29,7 @@ def figure_of(sides: Sequence[Side], choices: Sequence[int] | None = None) -> Fi
         titles=[side.title for side in sides],
         layer=view.layer,
         head=view.head,
-        unedited=[side.unedited for side in sides],
+        unedited=[side.unedited for side in sides] if view.edits else None,
     )
 
 
@@ -83,7 +83,8 @@ def prediction(side: Side) -> Markup:
 def controls(sides: Sequence[Side], figure: Figure) -> Markup:
     view, main = current(), sides[-1].now
     usual = "Correct and predicted" if main.answer is not None else "Predicted"
-    choices = {(): usual, **{(index,): choice.text[:60] for index, choice in enumerate(main.choices)}}
+    choices: dict[tuple[int, ...], str] = {(): usual}
+    choices |= {(index,): choice.text[:60] for index, choice in enumerate(main.choices)}
     choices[tuple(range(len(main.choices)))] = "All choices"
     choices.setdefault(view.choices, "Several choices")
     return tag(
@@ -135,7 +136,7 @@ def _count_slider(figure: Figure) -> Markup:
         {*(count for count in _COUNTS if count < figure.total), current().edges or figure.shown, figure.total}
     )
     place = counts.index(current().edges or figure.shown)
-    return slider("Edges shown", place, 0, len(counts) - 1, call(show_edges, counts))
+    return slider("Edges shown", place, 0, len(counts) - 1, call(show_edges, counts)) * (len(counts) > 1)
 
 
 def _attention_pickers(sides: Sequence[Side]) -> Markup | None:

@@ -46,13 +46,18 @@ def run() -> None:
         write(notice(str(error), kind="error"))
     write_address()
     load_graph_library()
-    if st.session_state.afterwards:
-        st.session_state.afterwards()
+    try:
+        if st.session_state.afterwards:
+            st.session_state.afterwards()
+    except (InputError, OSError) as error:
+        write(notice(f"The effects could not be measured. {error}", kind="error"))
 
 
 @action
 def pick_model(name: str) -> None:
-    change(model=name, relations=())
+    bench = the_bench()
+    knows_the_same = bench.catalog.checkpoints[name].record.graph.relations == bench.checkpoint.record.graph.relations
+    change(model=name, relations=current().relations if knows_the_same else ())
 
 
 @action

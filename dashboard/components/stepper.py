@@ -12,6 +12,7 @@ from components.bench import Prepared
 from components.board import action, button, call
 from components.markup import join, tag
 from components.tabs import show
+from kgreason.data.question import Question
 
 
 @action
@@ -43,11 +44,8 @@ def stepper(prepared: Prepared | None) -> Markup:
             button("Ask another", call(go, "Ask"), "link"),
             button("Back to the set", call(open_question, ""), "link"),
         )
-    questions, row = prepared.questions.questions, prepared.rows[current().id]
-    listed_in, route = st.session_state.get("route", (None, None))
-    follows = route is not None and listed_in == prepared.questions.fingerprint and row in route
-    rows = route if follows else np.arange(len(questions))
-    place = int(np.flatnonzero(rows == row)[0])
+    questions, (rows, place) = prepared.questions.questions, _route(prepared)
+    follows = rows is st.session_state.get("route", (None, None))[1]
 
     def step(label: str, name: str, to: int) -> Markup:
         return button(label, call(open_question, questions[rows[to % len(rows)]].id), aria_label=name, title=name)
@@ -62,3 +60,20 @@ def stepper(prepared: Prepared | None) -> Markup:
         tag("span.position", f"Question {place + 1:,} of {len(rows):,}", " in your list" * follows),
         button("Show all", call(leave_list), "link") * follows,
     )
+
+
+def upcoming(prepared: Prepared | None) -> Question | None:
+    """The question that the next button leads to."""
+    if prepared is None:
+        return None
+    rows, place = _route(prepared)
+    return prepared.questions.questions[rows[(place + 1) % len(rows)]]
+
+
+def _route(prepared: Prepared) -> tuple[NDArray[np.int64], int]:
+    """The rows that are stepped through, and this question's place among them."""
+    row = prepared.rows[current().id]
+    listed_in, rows = st.session_state.get("route", (None, None))
+    if rows is None or listed_in != prepared.questions.fingerprint or row not in rows:
+        rows = np.arange(len(prepared.rows))
+    return rows, int(np.flatnonzero(rows == row)[0])

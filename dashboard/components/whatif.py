@@ -68,7 +68,7 @@ def reset() -> None:
 
 @action
 def measure_edge(triple: list[str]) -> None:
-    st.session_state.setdefault("measure", []).append(Triple(*triple))
+    st.session_state.measure.append(Triple(*triple))
 
 
 def toolbar(side: Side) -> Markup:

@@ -9,13 +9,20 @@ from components.answer import answer_card
 from components.board import board, button, call
 from components.case import Side, measure_afterwards
 from components.edge_tables import edge_tables
-from components.markup import Content, hint, tag, write
+from components.markup import Content, tag
 from components.tabs import show, shown
+from kgreason.data.question import Question
 from kgreason.explain.explanation import Explanation
 from kgreason.explain.figure import Figure
 
 
-def workbench(sides: Sequence[Side], top: Content, abouts: Sequence[Content], aside: Content = None) -> None:
+def workbench(
+    sides: Sequence[Side],
+    top: Content,
+    abouts: Sequence[Content],
+    aside: Content = None,
+    upcoming: Question | None = None,
+) -> None:
     """`top` goes above the question, `aside` below it, and `abouts` under the panels' titles."""
     figure = panels.figure_of(sides)
     drawn = [
@@ -48,7 +55,7 @@ def workbench(sides: Sequence[Side], top: Content, abouts: Sequence[Content], as
     )
     if shown("export"):
         _export(sides, figure)
-    measure_afterwards(sides)
+    measure_afterwards(sides, upcoming)
 
 
 @st.dialog("Share and export", on_dismiss=lambda: show("export", False))
@@ -72,7 +79,7 @@ def _export(sides: Sequence[Side], figure: Figure) -> None:
         ("JSON", "application/json", f"All that is known of {name}'s answer.", lambda: measured().to_json(1)),
         ("CSV", "text/csv", f"Every edge of {name}, with its numbers.", lambda: to_csv(measured())),
     ]
-    write(hint("The address in your browser restores this view: the model, the question, the choices and your edits."))
+    st.text("The address in your browser restores this view: the model, the question, the choices and your edits.")
     for label, mime, purpose, build in formats:
         left, right = st.columns([1, 3], vertical_alignment="center")
         left.download_button(label, build, f"explanation.{label.lower()}", mime, on_click="ignore", width="stretch")

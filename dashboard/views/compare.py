@@ -11,7 +11,7 @@ from components.case import Contender, Side, explain_sides, measure_afterwards, 
 from components.catalog import label
 from components.markup import Content, heading, notice, percent, tag
 from components.outcomes import Names, accuracy_tiles, outcome_tiles, question_list
-from components.stepper import stepper
+from components.stepper import stepper, upcoming
 from components.tabs import open_tab, tabs
 from components.workbench import workbench
 from kgreason.runs.results import conditions
@@ -94,7 +94,7 @@ def show(bench: Bench) -> None:
     if not (sides := explain_sides(bench, [Contender(one.name, bench.model(one)) for one in shown], question)):
         return
     if tab != TABS[2]:
-        workbench(sides, stepper(prepared), [about(one) for one in shown])
+        workbench(sides, stepper(prepared), [about(one) for one in shown], upcoming=upcoming(prepared))
     elif sides[0].now.max_hops:
         two_choices(sides[0], stepper(prepared))
     else:

@@ -52,7 +52,7 @@ def show(bench: Bench) -> None:
     if not bench.checkpoint.record.settings.selects:
         accuracy = prepared.summaries[-1].totals.accuracy
         top = heading(bench.checkpoint.name, f"{prepared.scope}. Pick a model that ends in -ibks to see selection.")
-        scored = accuracy and tag(".tiles", tile("Accuracy", percent(accuracy.value), interval(accuracy)))
+        scored = tag(".tiles", tile("Accuracy", percent(accuracy.value), interval(accuracy))) if accuracy else None
         question_list("questions", prepared, None, "Question", top, scored)
         return
     verdict = prepared.summaries[-1].totals.verdict

@@ -6,7 +6,7 @@ from components.bench import Bench, the_bench
 from components.case import Contender, explain_sides, pick_question
 from components.markup import Content, hint, join, notice, tag
 from components.outcomes import outcome_badge
-from components.stepper import stepper
+from components.stepper import stepper, upcoming
 from components.terms import glossed, term
 from components.workbench import workbench
 
@@ -35,9 +35,9 @@ def show(bench: Bench) -> None:
         term("selection", "Selection"),
         " filters those facts first.",
     )
-    why = opening and notice(tag("b", "Why this question? "), glossed(opening.reason))
+    why = notice(tag("b", "Why this question? "), glossed(opening.reason)) if opening else None
     top = join(stepper(prepared), outcome_badge(outcome) if outcome else None, introduction * (len(sides) > 1))
-    workbench(sides, top, abouts, why)
+    workbench(sides, top, abouts, why, upcoming(prepared))
 
 
 show(the_bench())

@@ -80,17 +80,15 @@ def details(checkpoint: Checkpoint) -> None:
         ),
     )
     epochs = [epoch.epoch for epoch in record.curve]
-    shares = {"Dev accuracy": (epochs, [epoch.dev_accuracy for epoch in record.curve])}
-    kept = (
-        {"Edge-save ratio": (epochs, [epoch.edge_save_ratio for epoch in record.curve])}
-        if record.settings.selects
-        else {}
-    )
-    losses = {"Training loss": (epochs, [epoch.loss for epoch in record.curve])}
-    charts = [(shares, ".0%"), (losses, ".2f"), *[(kept, ".0%")] * bool(kept)]
-    for column, (series, form) in zip(st.columns(len(charts), gap="medium"), charts, strict=True):
+    curves: dict[str, list[float | None]] = {
+        "Dev accuracy": [epoch.dev_accuracy for epoch in record.curve],
+        "Training loss": [epoch.loss for epoch in record.curve],
+    }
+    if record.settings.selects:
+        curves["Edge-save ratio"] = [epoch.edge_save_ratio for epoch in record.curve]
+    for column, (name, values) in zip(st.columns(len(curves), gap="medium"), curves.items(), strict=True):
         with column:
-            lines(f"curve-{next(iter(series))}", series, "Epoch", "", "d", form)
+            lines(name, {name: (epochs, values)}, "Epoch", "", "~g", ".2f" if name == "Training loss" else ".0%")
     with st.expander("Recipe: every setting of this run"):
         st.code(json.dumps(record.settings.model_dump(mode="json"), indent=2), language=None)
 

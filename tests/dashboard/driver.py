@@ -17,7 +17,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 APP = Path(__file__).parents[2] / "dashboard" / "app.py"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 _EDGES = (
     """panel => [...document.querySelectorAll("[data-figure]")].at(panel).panel.edges.filter(edge => edge.triple)"""
@@ -29,7 +29,8 @@ _PIXEL = """([panel, id]) => {
   const box = host.getBoundingClientRect();
   for (const along of [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8]) {
     const point = network.body.edges[id].edgeType.getPoint(along), at = network.canvasToDOM(point);
-    const labelled = host.labels.some(l => l.id !== id && Math.abs(l.x - point.x) < l.width && Math.abs(l.y - point.y) < 9);
+    const covers = label => Math.abs(label.x - point.x) < label.width && Math.abs(label.y - point.y) < label.height;
+    const labelled = host.labels.some(label => label.id !== id && covers(label));
     const around = [[-1, -1], [1, 1], [-1, 1], [1, -1]].map(([x, y]) => ({ x: at.x + x, y: at.y + y }));
     if (!labelled && around.every(near => network.getEdgeAt(near) === id && network.getNodeAt(near) === undefined))
       return [box.x + at.x, box.y + at.y];
@@ -91,7 +92,7 @@ class Tab:
             """() => document.querySelector("[data-test-script-state=notRunning]")
               && document.querySelector(".kg footer, .notice.error, [data-testid=stException]")
               && !document.querySelector(".working, [data-stale=true], .kg[aria-busy], [data-testid=stSkeleton]")
-              && [...document.querySelectorAll(".stBidiComponent")].every(b => b.closest(".st-key-vis") || b.querySelector(".kg"))
+              && [...document.querySelectorAll(".stBidiComponent:not(:has(.kg))")].every(b => b.closest(".st-key-vis"))
               && [...document.querySelectorAll("[data-figure]")].every(host => host.labels)"""
         )
         failure = self.page.get_by_test_id("stException")

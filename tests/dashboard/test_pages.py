@@ -221,7 +221,7 @@ def test_an_encoder_download_is_announced_before_new_text_is_read(app, monkeypat
         monkeypatch.setattr(f"{module}.is_downloaded", lambda name: False)
     session = app(typed='["Where does a lighthouse keeper sleep?","tower","sea"]')
     assert "The encoder sentence-transformers/" in session.text
-    assert [button.label for button in session.test.button] == ["Download"]
+    assert [button.label for button in session.test.button] == ["Download", "Back to the set"]
 
 
 def test_a_typed_question_is_checked_then_explained(app):
