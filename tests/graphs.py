@@ -27,12 +27,13 @@ def random_subgraphs(seed=0, shapes=None, sizes=SIZES):
     return Subgraphs(
         relations=tuple(f"relation {r}" for r in range(sizes.relations)),
         names=[f"concept {u}" for u in range(concepts)],
-        vectors=rng.integers(-127, 128, (concepts, sizes.concept), np.int8),
+        vectors=rng.integers(-127, 128, (concepts, sizes.concept - 2), np.int8),
         keys=rng.integers(-(2**63), 2**63 - 1, concepts),
         node_ptr=offsets(nodes),
         concept=np.concatenate([rng.choice(concepts, n, replace=False) for n in nodes]).astype(np.int32),
         node_type=np.tile(np.arange(NodeType.CONTEXT, dtype=np.int8), len(counts)).repeat(counts[:, :3].ravel()),
         relevance=rng.normal(size=nodes.sum()).astype(np.float32),
+        similarity=np.random.default_rng(seed).normal(0, 0.3, (nodes.sum(), 2)).astype(np.float16),
         triple_ptr=offsets(counts[:, 3]),
         triples=np.concatenate(
             [_triples(rng, n, t, sizes.relations) for n, t in zip(nodes, counts[:, 3], strict=True)]

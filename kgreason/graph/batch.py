@@ -10,6 +10,9 @@ from torch import Tensor
 
 from kgreason.graph.subgraphs import NodeType, Subgraphs
 
+# The two similarities outweigh the whole vector. Otherwise models memorise concepts before they notice them.
+_VECTOR_LENGTH, _SIMILARITY_SCALE = 3, 8
+
 
 @dataclass(frozen=True)
 class Edges:
@@ -52,7 +55,7 @@ class GraphBatch:
 
     size: int  # G
     relations: int  # R
-    x: Tensor  # [N, F], concept vectors with unit variance; zero for context nodes
+    x: Tensor  # [N, F + 2], concept vectors and similarities; zero for context nodes
     node_type: Tensor  # [N]
     relevance: Tensor  # [N]
     node_graph: Tensor  # [N]
@@ -150,11 +153,12 @@ def collate(subgraphs: Subgraphs, device: torch.device | str = "cpu") -> GraphBa
     graphs = np.arange(len(subgraphs))
     triples = tensor(subgraphs.triples).long()
     first_node = tensor(np.repeat(subgraphs.node_ptr[:-1], np.diff(subgraphs.triple_ptr)))
-    x = with_context(tensor(subgraphs.vectors[subgraphs.concept])).float()
+    vectors = tensor(subgraphs.vectors[subgraphs.concept]).float()
+    vectors *= _VECTOR_LENGTH / vectors.norm(dim=1, keepdim=True).clamp(min=1)
     return GraphBatch(
         size=len(subgraphs),
         relations=len(subgraphs.relations),
-        x=x.mul_(x.shape[1] ** 0.5 / x.norm(dim=1, keepdim=True).clamp(min=1)),
+        x=with_context(torch.cat([vectors, _SIMILARITY_SCALE * tensor(subgraphs.similarity).float()], dim=1)),
         node_type=with_context(tensor(subgraphs.node_type).long(), NodeType.CONTEXT),
         relevance=with_context(tensor(subgraphs.relevance)),
         node_graph=tensor(np.concatenate([np.repeat(graphs, np.diff(subgraphs.node_ptr)), graphs])),

@@ -8,7 +8,7 @@ import numpy as np
 from kgreason.data.question import Question
 from kgreason.errors import InputError
 from kgreason.graph.relations import relation_index
-from kgreason.graph.relevance import costs, scales
+from kgreason.graph.relevance import costs, scales, similarities
 from kgreason.graph.subgraphs import NodeType, Subgraphs, offsets
 from kgreason.graph.table import concept_name
 from kgreason.runs.settings import RetrievalSettings
@@ -53,15 +53,17 @@ def add_facts(
     scale = np.where(old_sizes[:, 0], scales(subgraphs.node_ptr, cost[is_old]), scales(node_ptr, cost))
     relevance = (cost / scale.repeat(sizes[:, 0])).astype(np.float32)
     relevance[is_old] = subgraphs.relevance
+    vectors = SentenceEncoder(settings.concept_encoder).embed(names)
     return replace(
         subgraphs,
         names=names,
-        vectors=SentenceEncoder(settings.concept_encoder).embed(names),
+        vectors=vectors,
         keys=text_keys(names).copy(),
         node_ptr=node_ptr,
         concept=rows,
         node_type=np.concatenate(types).astype(np.int8),
         relevance=relevance,
+        similarity=similarities([question], vectors, node_ptr, rows, settings),
         triple_ptr=offsets(sizes[:, 1]),
         triples=np.concatenate(triples).astype(np.int16),
         found=(subgraphs.found + sizes - old_sizes).astype(np.int32),

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgreason.data.question import Question
+from kgreason.graph.subgraphs import SIMILARITIES
 from kgreason.runs.settings import RetrievalSettings
 from kgreason.text.sentences import SentenceEncoder, unit
 
 _QUERY_SCALE = 2**13
+_TYPICAL_COSINE, _COSINE_SPREAD = np.array([0.25, 0.4]), np.array([0.14, 0.2])
 
 
 def costs(
@@ -42,12 +44,41 @@ def cosine_costs(
     rows: NDArray[np.int32],
 ) -> NDArray[np.float64]:
     """Minus the cosine between each concept and the sum of its question's and choice's directions."""
+    asked, choices = _directions(questions, texts)
+    return -_cosines(unit(asked + choices), concepts, ptr, rows)
+
+
+def similarities(
+    questions: Sequence[Question],
+    concepts: NDArray[np.int8],
+    ptr: NDArray[np.int64],
+    rows: NDArray[np.int32],
+    settings: RetrievalSettings,
+) -> NDArray[np.float16]:
+    """`[N, 2]` each node's cosine with its question and with its choice, about centred and of unit spread.
+
+    They tell the concept that a question is about from its incidental words, and a whole choice from its parts.
+    """
+    if not settings.similarity:
+        return np.zeros((len(rows), SIMILARITIES), np.float16)
+    texts = SentenceEncoder(settings.concept_encoder).embed(texts_of(questions))
+    cosines = np.column_stack([_cosines(queries, concepts, ptr, rows) for queries in _directions(questions, texts)])
+    return ((cosines - _TYPICAL_COSINE) / _COSINE_SPREAD).astype(np.float16)
+
+
+def _directions(questions: Sequence[Question], texts: NDArray[np.int8]) -> tuple[NDArray[np.float32], ...]:
+    """`[G, F]` unit vectors of each subgraph's question, and of its choice."""
+    asked, choices = np.split(unit(texts), [len(questions)])
+    return asked.repeat([len(question.choices) for question in questions], axis=0), choices
+
+
+def _cosines(
+    queries: NDArray[np.float32], concepts: NDArray[np.int8], ptr: NDArray[np.int64], rows: NDArray[np.int32]
+) -> NDArray[np.float64]:
     from kgreason.graph.kernels import dots
 
-    asked, choices = np.split(unit(texts), [len(questions)])
-    queries = unit(asked.repeat([len(question.choices) for question in questions], axis=0) + choices)
     lengths = np.sqrt(np.einsum("uf,uf->u", concepts, concepts, dtype=np.int32)) * _QUERY_SCALE
-    return dots(ptr, rows, concepts, np.rint(queries * _QUERY_SCALE).astype(np.int16)) / -lengths[rows]
+    return dots(ptr, rows, concepts, np.rint(queries * _QUERY_SCALE).astype(np.int16)) / lengths[rows]
 
 
 def scales(ptr: NDArray[np.int64], cost: NDArray[np.float64]) -> NDArray[np.float64]:

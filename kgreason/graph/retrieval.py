@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kgreason.data.question import Question
 from kgreason.errors import InputError
 from kgreason.graph.grounding import Grounding, ground
-from kgreason.graph.relevance import costs, scales, texts_of
+from kgreason.graph.relevance import costs, scales, similarities, texts_of
 from kgreason.graph.store import KnowledgeGraph, map_arrays, save_arrays, store_version
 from kgreason.graph.subgraphs import NodeType, Subgraphs, offsets
 from kgreason.progress import progress
@@ -36,7 +36,7 @@ class Candidates:
 
 def retrieval_version() -> tuple[int, tuple[int, str]]:
     """Part of cache keys. Raise the number when grounding, relevance or retrieval give different results."""
-    return 1, store_version()
+    return 2, store_version()
 
 
 def retrieve(graph: KnowledgeGraph, questions: Sequence[Question], settings: RetrievalSettings) -> Subgraphs:
@@ -55,13 +55,15 @@ def retrieve(graph: KnowledgeGraph, questions: Sequence[Question], settings: Ret
     names = graph.names_of(kept)
     # A question stands in when nothing was found, to give the empty table its width.
     vectors = SentenceEncoder(settings.concept_encoder).embed(names or [questions[0].text])[: len(names)]
+    node_ptr = offsets(joined.pop("node_counts"))
     return Subgraphs(
         relations=graph.relations,
         names=names,
         vectors=vectors,
         keys=text_keys(names).copy(),
-        node_ptr=offsets(joined.pop("node_counts")),
+        node_ptr=node_ptr,
         concept=concept,
+        similarity=similarities(questions, vectors, node_ptr, concept, settings),
         triple_ptr=offsets(joined.pop("triple_counts")),
         **joined,
     )

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+SIMILARITIES = 2
+
+
 class NodeType(IntEnum):
     QUESTION = 0
     ANSWER = 1
@@ -31,6 +34,7 @@ class Subgraphs:
     concept: NDArray[np.int32]  # [N], rows of `names`
     node_type: NDArray[np.int8]  # [N]
     relevance: NDArray[np.float32]  # [N], QA-GNN's ρ: lower is more relevant, mean magnitude about 1
+    similarity: NDArray[np.float16]  # [N, 2], to the question and to the choice; see `relevance.similarities`
     triple_ptr: NDArray[np.int64]  # [G + 1]
     triples: NDArray[np.int16]  # [T, 3]: head, relation, tail, with nodes counted within their subgraph
     found: NDArray[np.int32]  # [G, 2]: nodes before the node cap, and triples before the triple cap
@@ -48,6 +52,7 @@ class Subgraphs:
             concept=self.concept[nodes],
             node_type=self.node_type[nodes],
             relevance=self.relevance[nodes],
+            similarity=self.similarity.take(nodes, axis=0),
             triple_ptr=triple_ptr,
             triples=self.triples.take(triples, axis=0),
             found=self.found[indices],
@@ -67,17 +72,18 @@ def take_ragged(ptr: NDArray[np.int64], rows: NDArray[np.int64]) -> tuple[NDArra
 
 
 def no_subgraphs(count: int, relations: tuple[str, ...], width: int) -> Subgraphs:
-    """`count` empty subgraphs, for a model that reads no graph."""
+    """`count` empty subgraphs, for a model that reads no graph. `width` is that of `GraphBatch.x`."""
     ptr = np.zeros(count + 1, np.int64)
     return Subgraphs(
         relations=relations,
         names=[],
-        vectors=np.empty((0, width), np.int8),
+        vectors=np.empty((0, width - SIMILARITIES), np.int8),
         keys=np.empty(0, np.int64),
         node_ptr=ptr,
         concept=np.empty(0, np.int32),
         node_type=np.empty(0, np.int8),
         relevance=np.empty(0, np.float32),
+        similarity=np.empty((0, SIMILARITIES), np.float16),
         triple_ptr=ptr,
         triples=np.empty((0, 3), np.int16),
         found=np.zeros((count, 2), np.int32),

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from kgreason.errors import InputError
 from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
-from kgreason.models.sparse import edge_dot, edge_sum, segment_softmax, segment_sum
+from kgreason.models.sparse import edge_dot, edge_sum, mean_scale, segment_softmax, segment_sum
 
 HEADS = 2
 
@@ -16,6 +16,14 @@ def presence(graphs: GraphBatch, gates: Tensor) -> Tensor:
     nodes = len(graphs.node_type)
     degree = segment_sum(gates, graphs.head, nodes) + segment_sum(gates, graphs.tail, nodes)
     return torch.where(graphs.node_type == NodeType.OTHER, degree.clamp(max=1), graphs.node_type != NodeType.CONTEXT)
+
+
+def answer_mean(graphs: GraphBatch, nodes: Tensor) -> Tensor:
+    """`[G, d]` the mean state of the answer concepts, or zero. A pool over all nodes takes epochs to find them."""
+    is_answer = (graphs.node_type == NodeType.ANSWER).to(nodes.dtype)
+    weights = is_answer * mean_scale(is_answer, graphs.node_graph, graphs.size)
+    rows = torch.arange(len(nodes), device=nodes.device)
+    return edge_sum(weights[:, None], nodes[:, None], graphs.node_graph, rows, graphs.size)[:, 0]
 
 
 class AttentionPool(nn.Module):

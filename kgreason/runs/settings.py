@@ -24,6 +24,8 @@ class RetrievalSettings(Settings):
     """The frozen sentence encoder that turns a concept's name into its vector."""
     relevance_lm: str | None = None
     """A masked language model for QA-GNN's original relevance score. Without one, the score is a cosine."""
+    similarity: bool = True
+    """Also give each node its cosine with the question and with the choice, which the papers do not."""
 
 
 class DataSettings(Settings):
@@ -140,6 +142,7 @@ class Sizes(Settings):
     token: int
     """Of the encoder's states, which are the first part of the text vector."""
     concept: int
+    """Of a node's input: its concept's vector and its two similarities."""
     relations: int
     entry: int = 0
     """Of a dictionary entry's vector."""

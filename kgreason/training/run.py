@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from kgreason.devices import default_device
 from kgreason.errors import InputError
+from kgreason.graph.subgraphs import SIMILARITIES
 from kgreason.models.injection import knowledge_width
 from kgreason.models.reasoner import by_question, runs_encoder
 from kgreason.runs.checkpoint import GraphRecord, Record
@@ -130,7 +131,7 @@ def _sizes(plan: PlannedRun, adapters: Mapping[str, Weights]) -> Sizes:
     if settings.dictionary.injection != "none":
         entry = Lookup(settings.dictionary, adapters.get("dictionary")).entries(first).width
         knowledge = knowledge_width(settings.dictionary.injection, entry)
-    concept = SentenceEncoder(settings.retrieval.concept_encoder).embed([first[0].text]).shape[1]
+    concept = SentenceEncoder(settings.retrieval.concept_encoder).embed([first[0].text]).shape[1] + SIMILARITIES
     return Sizes(text=token + knowledge, token=token, concept=concept, relations=len(plan.graph.relations), entry=entry)
 
 

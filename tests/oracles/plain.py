@@ -44,6 +44,11 @@ def pool(module, t, items, graph, weights):
     return add_by(module.dropout(attention)[:, :, None] * value, graph, len(t)).flatten(1)
 
 
+def answers(graphs, nodes):
+    mine = (graphs.node_type == NodeType.ANSWER)[:, None].to(nodes.dtype)
+    return divide(add_by(mine * nodes, graphs.node_graph, graphs.size), add_by(mine, graphs.node_graph, graphs.size))
+
+
 def at_least_one(total):
     return torch.where(total > 1, total, 1)
 

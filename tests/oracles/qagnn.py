@@ -5,9 +5,9 @@ from torch.nn.functional import gelu, linear, one_hot
 
 from kgreason.graph.batch import edge_type_count
 from kgreason.models.backbone import Output
-from tests.oracles.plain import add_by, edge_gates, pool, present, softmax_by
+from tests.oracles.plain import add_by, answers, edge_gates, pool, present, softmax_by
 
-VARIANTS = [{"layers": 3, "heads": 1, "width": 10}]
+VARIANTS = [{"layers": 3, "heads": 1, "width": 10, "read_answers": False}]
 
 
 def forward(model, text, graphs, gates):
@@ -52,5 +52,6 @@ def step(model, layer, h, side, graphs, gates):
 def read_out(model, t, graphs, gates, first, last, attention):
     nodes = gelu(model.skip(torch.cat([first, last], dim=1)))
     pooled = pool(model.pool, t, nodes, graphs.node_graph, present(graphs, gates))
+    pooled = pooled + model.read_answers * answers(graphs, nodes)
     logits = model.head(model.dropout(torch.cat([pooled, t, nodes[graphs.concepts :]], dim=1)))
     return Output(logits[:, 0], nodes, torch.stack(attention))

@@ -4,9 +4,9 @@ import torch
 from torch.nn.functional import gelu
 
 from kgreason.models.backbone import Output
-from tests.oracles.plain import add_by, at_least_one, pool, present
+from tests.oracles.plain import add_by, answers, at_least_one, pool, present
 
-VARIANTS = [{"node_types": False, "layers": 3, "bases": 2}]
+VARIANTS = [{"node_types": False, "read_answers": False, "layers": 3, "bases": 2}]
 
 
 def forward(model, text, graphs, gates):
@@ -33,4 +33,5 @@ def relation_matrices(layer):
 
 def read_out(model, text, graphs, gates, h):
     pooled = pool(model.pool, text.vector, h, graphs.node_graph, present(graphs, gates))
+    pooled = pooled + model.read_answers * answers(graphs, h)
     return Output(model.head(torch.cat([pooled, text.vector], dim=1))[:, 0], h)

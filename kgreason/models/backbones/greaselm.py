@@ -20,13 +20,14 @@ class GreaseLM(QAGNN, name="greaselm"):
         width: PositiveInt = 64,
         fused_layers: PositiveInt = 2,
         heads: PositiveInt = 4,
+        read_answers: bool = True,
         fusion: bool = True,
         exchange_width: PositiveInt = 128,
         residual: bool = True,
         dropout: Dropout = 0.2,
     ) -> None:
         """With `residual` an exchange adds to the two states. The paper replaces them, which needs a tuned encoder."""
-        super().__init__(sizes, width=width, layers=fused_layers, heads=heads, dropout=dropout)
+        super().__init__(sizes, width=width, layers=fused_layers, heads=heads, read_answers=read_answers, dropout=dropout)
         # The context node starts at zero, and hears the text through the exchange.
         del self.context
         self.fused_layers, self.residual = fused_layers, residual

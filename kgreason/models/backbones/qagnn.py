@@ -12,7 +12,7 @@ from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Backbone, Output
 from kgreason.models.kinds import KindEmbedding
-from kgreason.models.pooling import AttentionPool, presence
+from kgreason.models.pooling import AttentionPool, answer_mean, presence
 from kgreason.models.sparse import edge_dot, edge_sum, gather, segment_softmax, segment_sum
 from kgreason.runs.schema import Dropout
 from kgreason.runs.settings import Sizes
@@ -84,12 +84,13 @@ class QAGNN(Backbone, name="qagnn"):
         width: PositiveInt = 64,
         layers: PositiveInt = 2,
         heads: PositiveInt = 4,
+        read_answers: bool = True,
         dropout: Dropout = 0.2,
     ) -> None:
         super().__init__(sizes)
         if width % heads or width % 2:
             raise InputError(f"The width of {self.name}, {width}, must be even and a multiple of its {heads} heads.")
-        self.width = width
+        self.width, self.read_answers = width, read_answers
         # The head pools every node, so a chain can reach one triple further than messages travel.
         self.hops = min(layers + 1, 4)
         self.concept = nn.Linear(sizes.concept, width)
@@ -140,5 +141,7 @@ class QAGNN(Backbone, name="qagnn"):
         """h* = GELU(V h⁰ + V' h^L), and the logit from [Pool(t, h*); t; h*_C]."""
         nodes = gelu(self.skip(torch.cat([first, last], dim=1)))
         pooled = self.pool(vector, nodes, graphs.node_graph, presence(graphs, self.counted(gates)))
+        if self.read_answers:
+            pooled = pooled + answer_mean(graphs, nodes)
         logits = self.head(self.dropout(torch.cat([pooled, vector, nodes[graphs.concepts :]], dim=1)))
         return Output(logits[:, 0], nodes, torch.stack(attention))

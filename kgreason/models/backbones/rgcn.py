@@ -8,7 +8,7 @@ from torch.nn.functional import gelu
 from kgreason.graph.batch import GraphBatch
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.backbone import Backbone, Output
-from kgreason.models.pooling import AttentionPool, presence
+from kgreason.models.pooling import AttentionPool, answer_mean, presence
 from kgreason.models.sparse import edge_sum, gather, mean_scale
 from kgreason.runs.schema import Dropout
 from kgreason.runs.settings import Sizes
@@ -48,12 +48,13 @@ class RGCN(Backbone, name="rgcn"):
         layers: PositiveInt = 2,
         bases: PositiveInt = 8,
         node_types: bool = True,
+        read_answers: bool = True,
         dropout: Dropout = 0.1,
         head_dropout: Dropout = 0.3,
     ) -> None:
-        """Without `node_types`, as published, nothing marks the question and answer concepts."""
+        """Without `node_types` and `read_answers`, as published, nothing marks the question and answer concepts."""
         super().__init__(sizes)
-        self.width, self.hops = width, min(layers + 1, 4)
+        self.width, self.hops, self.read_answers = width, min(layers + 1, 4), read_answers
         self.concept = nn.Linear(sizes.concept, width)
         self.type_features = nn.Embedding(len(NodeType), width) if node_types else None
         self.layers = nn.ModuleList(RelationalLayer(width, sizes.relations, bases) for _ in range(layers))
@@ -70,4 +71,6 @@ class RGCN(Backbone, name="rgcn"):
         for layer in self.layers:
             h = self.dropout(gelu(layer(h, graphs, weights[:, None])))
         pooled = self.pool(text.vector, h, graphs.node_graph, presence(graphs, counted))
+        if self.read_answers:
+            pooled = pooled + answer_mean(graphs, h)
         return Output(self.head(torch.cat([pooled, text.vector], dim=1))[:, 0], h)
