@@ -80,7 +80,7 @@ def starts(browser: Browser, simple: Path) -> Row:
 
 
 def on_real_graphs(tab: Tab, reference: Callable[[], float]) -> list[Row]:
-    """Each click is paired with one on the reference page. The next question is explained during a pause; a random one is not."""
+    """Each click is paired with one on the reference page. Only the next question is explained ahead of its click."""
     questions = load_questions(REAL["questions"]).questions
     tab.open(**REAL).press("Random question").click_edge()
     changes, jumps, drops, typed, theirs = [], [], [], [], []

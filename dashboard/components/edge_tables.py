@@ -46,9 +46,8 @@ def _edges(explanation: Explanation, choices: Sequence[int]) -> Markup:
     rows = []
     for index in choices:
         choice = explanation.choices[index]
-        attention = explanation.edge_attention(index, view.layer, view.head) or [
-            edge.attention for edge in choice.edges
-        ]
+        picked = explanation.edge_attention(index, view.layer, view.head)
+        attention: Sequence[float | None] = picked or [edge.attention for edge in choice.edges]
         rows += [
             (edge, choice.text, weight)
             for edge, weight in zip(choice.edges, attention, strict=True)

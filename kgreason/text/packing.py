@@ -91,7 +91,8 @@ class Packer:
         ids, positions = np.full(shape, self.tokenizer.pad_token_id), np.zeros(shape, np.int64)
         # Segment 0 is the question, and k its k-th choice.
         segments = np.full(shape, _PADDING)
-        pooling, sequence = np.zeros((sum(len(c) for _, c in rows), shape[1]), np.float32), []
+        pooling = np.zeros((sum(len(c) for _, c in rows), shape[1]), np.float32)
+        sequence: list[int] = []
         for row, (question, choices) in enumerate(rows):
             start = len(question)
             ids[row, :start], positions[row, :start], segments[row, :start] = question, range(start), 0

@@ -62,7 +62,7 @@ class Predictor:
             choices=np.array([len(question.choices) for question in questions]),
             subgraphs=self._subgraphs(questions),
             text=encoder.packer.tokenize(questions) if encoder else text or self.text.encode(questions),
-            entries=self.dictionary and self.dictionary.entries(questions),
+            entries=self.dictionary.entries(questions) if self.dictionary else None,
         )
 
     def downloads(self, questions: Sequence[Question]) -> list[str]:

@@ -27,7 +27,9 @@ class GreaseLM(QAGNN, name="greaselm"):
         dropout: Dropout = 0.2,
     ) -> None:
         """With `residual` an exchange adds to the two states. The paper replaces them, which needs a tuned encoder."""
-        super().__init__(sizes, width=width, layers=fused_layers, heads=heads, read_answers=read_answers, dropout=dropout)
+        super().__init__(
+            sizes, width=width, layers=fused_layers, heads=heads, read_answers=read_answers, dropout=dropout
+        )
         # The context node starts at zero, and hears the text through the exchange.
         del self.context
         self.fused_layers, self.residual = fused_layers, residual
