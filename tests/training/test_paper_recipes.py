@@ -41,18 +41,20 @@ def test_the_papers_encoders_all_have_a_recipe():
 @pytest.mark.parametrize("name", PAPER)
 def test_recipe_starts_steps_and_saves(name, stand_in, tmp_path):
     own = load_recipe(name).runs()[0].settings
+    # The others extend this recipe, so each model runs once here and one model stands for each of the rest.
+    every_model = name == "csqa-roberta-large"
     changes = {
         "data": {"train": "starter:train", "dev": "starter:dev", "test": "none", "limit": 2},
         "encoder": {"name": stand_in, "frozen_epochs": 0},
         "training.epochs": 1,
-        "retrieval.relevance_lm": stand_in if own.retrieval.relevance_lm else "none",
+        # The slow scorer gives every model the same subgraphs, so the single models try it.
+        "retrieval.relevance_lm": stand_in if own.retrieval.relevance_lm and not every_model else "none",
     }
     if own.dictionary.injection != "none":
         small = {"source": "starter", "entries": 32, "held_out": 8, "translations": "none", "schedule.epochs": 1}
         changes["dictionary"] = {"source": "starter", "encoder": stand_in, "pretraining": small}
     recipe = load_recipe(name, changes)
-    # The others extend this recipe, so each model runs once here and one model stands for each of the rest.
-    models = recipe.plan.models if name == "csqa-roberta-large" else recipe.plan.models[-1:]
+    models = recipe.plan.models if every_model else recipe.plan.models[-1:]
 
     records = train(recipe, models, tmp_path)
 

@@ -115,13 +115,11 @@ def test_a_replaced_run_is_kept_announced_and_opens(farm, capsys):
 
 
 def test_the_grid_is_chosen_by_mean_dev_accuracy_and_rerun_for_nothing(farm):
-    write_questions(
-        farm.folder / "test.jsonl", [replace(q, answer=int(not q.answer)) for q in questions("The animal. ")]
-    )
+    # The test set has dev's questions with wrong answers, so the point that learns is the worst on it.
+    wrong = farm.folder / "test.jsonl"
+    write_questions(wrong, [replace(q, answer=int(not q.answer)) for q in questions("The animal. ")])
     grid = {"training.learning_rate": [1e-7, 0.02, 1e-6]}
-    recipe = farm.recipe(
-        {"seeds": [0, 1], "grid": grid, "training.epochs": 6, "data.test": str(farm.folder / "test.jsonl")}
-    )
+    recipe = farm.recipe({"seeds": [0, 1], "grid": grid, "training.epochs": 20, "data.test": str(wrong)})
     *runs, chosen = train(recipe, ["qagnn"], farm.out)
     dev, test = (
         [mean(r.metrics[split].accuracy for r in runs[i : i + 2]) for i in (0, 2, 4)] for split in ("dev", "test")
