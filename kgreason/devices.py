@@ -1,4 +1,4 @@
-"""Which device computes."""
+"""Which device computes, and how precisely."""
 
 import os
 
@@ -12,3 +12,9 @@ def default_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
+    """bfloat16 where the hardware has it, and only in training, so that predictions agree across devices."""
+    native = device.type == "cuda" or (device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False))
+    return torch.autocast(device.type, torch.bfloat16, enabled=training and native)

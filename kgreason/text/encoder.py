@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from kgreason.devices import mixed_precision
 from kgreason.errors import InputError
 from kgreason.runs.settings import EncoderSettings
 from kgreason.runs.weights import Weights
@@ -58,8 +59,7 @@ class Encoder(nn.Module):
             inputs = {"attention_mask": mask, "position_ids": batch.positions + self.first_position}
         if getattr(self.model.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.in_choice.long()
-        # Only training trades precision for speed, so that predictions agree across devices.
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and device.type == "cuda"):
+        with mixed_precision(device, self.training):
             output = self.model(input_ids=batch.ids, output_hidden_states=per_layer, **inputs)
 
         def pool(states: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgreason.devices import mixed_precision
 from kgreason.runs.dictionary import DictionarySettings
 from kgreason.runs.weights import Weights
 from kgreason.text.adapters import adaptable
@@ -59,7 +60,7 @@ class EntryEncoder(nn.Module):
         filled = np.arange(length) < np.array([len(ids) for ids in inputs])[:, None]
         padded[filled] = np.concatenate(inputs)
         ids, mask = torch.tensor(padded, device=device), torch.tensor(filled, device=device)
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.training and device.type == "cuda"):
+        with mixed_precision(device, self.training):
             output = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=per_layer)
         weights = mask / mask.sum(1, keepdim=True)
         layers = output.hidden_states[1:] if per_layer else [output.last_hidden_state]
