@@ -23,6 +23,7 @@ from tests.dashboard.long_set import upload_long_set
 
 REAL = {"model": "csqa-small/qagnn-ibks", "questions": "csqa:dev", "graph": "conceptnet"}
 CLICKS, TYPED, STARTS, LONG = 40, 10, 3, 100_000
+PAGES = ("Overview", "Ask", "Compare", "Selection", "Runs", "Results", "Question")
 ONE_WIDGET = """
 import streamlit as st
 st.session_state.count = st.session_state.get("count", 0) + st.button("Add")
@@ -105,6 +106,21 @@ def on_real_graphs(tab: Tab, reference: Callable[[], float]) -> list[Row]:
     ]
 
 
+def on_every_page(tab: Tab) -> list[Row]:
+    """Until the page has settled, with its results stored. A first round loads the modules."""
+    times: dict[str, list[float]] = {page: [] for page in PAGES}
+    tab.open(**REAL)
+    for _ in range(1 + STARTS):
+        for page in PAGES:
+            start = time.perf_counter()
+            tab.go(page)
+            times[page].append(time.perf_counter() - start)
+    return [
+        Row(f"Open {page}", statistics.median(own[1:]), remark=f"{own[0]:.1f} s at first")
+        for page, own in times.items()
+    ]
+
+
 def on_a_long_list(tab: Tab, key: str, reference: Callable[[], float]) -> Row:
     tab.open("overview", questions=key)
     controls = [tab.page.locator("button.tile").last, tab.page.locator("th button").last, tab.button("Next page")]
@@ -139,6 +155,7 @@ def run() -> list[Row]:
             reference()
             with serve() as address:
                 rows += on_real_graphs(Tab(new_context(browser).new_page(), address), reference)
+                rows += on_every_page(Tab(new_context(browser).new_page(), address))
             with empty_home(), serve() as address:
                 tab = Tab(new_context(browser).new_page(), address)
                 rows.append(on_a_long_list(tab, upload_long_set(LONG), reference))

@@ -23,7 +23,8 @@ from kgreason.graph.sources import open_graph
 from kgreason.graph.subgraphs import Subgraphs
 from kgreason.models.backbone import Backbone, Output, backbone_class
 from kgreason.models.reasoner import Batch, Reasoner, by_question
-from kgreason.runs.settings import DataSettings, EncoderSettings, RetrievalSettings, RunSettings, Sizes
+from kgreason.runs.recipe import load_recipe
+from kgreason.runs.settings import EncoderSettings, RetrievalSettings, Sizes
 from kgreason.text.features import Text
 from tests.contract import assert_same_gradients
 from tests.graphs import random_text
@@ -80,9 +81,9 @@ def _mhgrn(subgraphs: Subgraphs) -> Row:
 
 def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> Row:
     encoder = EncoderSettings(name="bert-base-uncased", packed=False, pooling="first", tuning="full", joint=True)
-    settings = RunSettings(
-        model="qagnn-ibks", data=DataSettings(train="csqa:train"), encoder=encoder, backbones={"qagnn": _QAGNN}
-    )
+    # The paper's selector, which costs more than the default one.
+    paper = load_recipe("csqa-roberta-large").runs(["qagnn-ibks"])[0].settings
+    settings = paper.model_copy(update={"encoder": encoder, "backbones": {"qagnn": _QAGNN}})
     reasoner = Reasoner(settings, _sizes(subgraphs, 768)).cpu().train()
     tokens, choices = reasoner.encoder.packer.tokenize(questions), [len(question.choices) for question in questions]
     answers, graphs = torch.tensor([question.answer for question in questions]), collate(subgraphs)

@@ -13,6 +13,7 @@ from components.catalog import Catalog, load_model, read_catalog
 from components.costs import Cost, missing_encoders, running_seconds
 from components.markup import hint, join, notice, tag, write
 from components.sources import GraphSource, QuestionSource, graph_sources, question_sources
+from kgreason.data.downloads import RemoteFile
 from kgreason.data.question import Question, QuestionSet
 from kgreason.errors import InputError
 from kgreason.explain.comparison import Comparison, compare
@@ -23,6 +24,7 @@ from kgreason.graph.relations import find_relation
 from kgreason.graph.sources import files_needed, open_graph
 from kgreason.runs.store import Checkpoint
 from kgreason.runs.summary import Summary
+from kgreason.text.entries import dictionary_downloads
 
 _DROP = "(leave these edges out)"
 
@@ -87,7 +89,7 @@ class Bench:
             return None
 
         def stored() -> Prepared | None:
-            if source.missing_files() or files_needed(self.graph.source):
+            if source.missing_files() or _files_needed(self.graph, [model.checkpoint for model in models]):
                 return None
             questions = source.load()
             summaries = tuple(filter(None, (model.stored_summary(questions) for model in models)))
@@ -110,18 +112,19 @@ class Bench:
     def cost(self, source: QuestionSource, graph: GraphSource, checkpoints: Sequence[Checkpoint]) -> Cost:
         files, settings = source.missing_files(), [checkpoint.record.settings for checkpoint in checkpoints]
         encoders = missing_encoders(settings)
-        if encoders and not files and graph.source == "starter":
+        knowledge = _files_needed(graph, checkpoints)
+        if encoders and not (files or knowledge) and graph.source == "starter":
             # The starter ships vectors, so only the models know whether they need an encoder.
             predictors = [self.model(checkpoint).predictor for checkpoint in checkpoints]
             encoders = sorted({name for one in predictors for name in one.downloads(source.load().questions)})
         seconds = running_seconds(settings, None if files else len(source.load().questions))
-        return Cost([*files, *files_needed(graph.source)], encoders, seconds)
+        return Cost([*files, *knowledge], encoders, seconds)
 
     def can_explain(self, models: Sequence[Model], question: Question, edits: Edits) -> bool:
         """Whether text that the models have not seen can be explained now. If not, the page says what is needed."""
         if not all(map(self.fits, models)):
             return False
-        files = files_needed(self.graph.source)
+        files = _files_needed(self.graph, [model.checkpoint for model in models])
         encoders = missing_encoders(model.checkpoint.record.settings for model in models)
         if encoders and not files:
             encoders = sorted({name for model in models for name in model.downloads(question, edits)})
@@ -182,6 +185,11 @@ def open_bench() -> Bench:
 
 def the_bench() -> Bench:
     return st.session_state.bench
+
+
+def _files_needed(graph: GraphSource, checkpoints: Sequence[Checkpoint]) -> list[RemoteFile]:
+    dictionaries = (file for one in checkpoints for file in dictionary_downloads(one.record.settings.dictionary))
+    return [*files_needed(graph.source), *dict.fromkeys(dictionaries)]
 
 
 def _announcement(cost: Cost) -> Markup:

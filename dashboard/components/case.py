@@ -113,7 +113,8 @@ def _sides(contenders: Sequence[Contender], question: Question) -> list[Side]:
             return _sides(contenders, question)
     st.session_state.origin = plain[-1].origin
     # The model spells an added fact's concepts as the graph does.
-    if (spelled := sides[-1].now.edits.add) and spelled != current().edits.add:
+    spelled = next((side.now.edits.add for side in reversed(sides) if side.now.edits.add), ())
+    if spelled and spelled != current().edits.add:
         settle(edits=replace(current().edits, add=spelled))
         return _sides(contenders, question)
     return sides

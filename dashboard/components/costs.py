@@ -55,11 +55,7 @@ class Cost:
 
 def encoders_of(models: Iterable[RunSettings]) -> list[str]:
     """Those that new text needs."""
-    names: list[str | None] = []
-    for settings in models:
-        names += [settings.encoder.name, settings.retrieval.concept_encoder, settings.retrieval.relevance_lm]
-        names += [settings.dictionary.encoder] * (settings.dictionary.injection != "none")
-    return [name for name in dict.fromkeys(names) if name]
+    return list(dict.fromkeys(name for settings in models for name in settings.encoders))
 
 
 def missing_encoders(models: Iterable[RunSettings]) -> list[str]:

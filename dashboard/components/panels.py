@@ -112,7 +112,8 @@ def edge_legend(*figures: Figure) -> Markup:
         for style, name in EDGE_LEGEND.items()
         if style in styles
     )
-    return tag(".row.legend", keys, hint(figures[0].width_note, " Point at an edge for its numbers."))
+    scales = " Each panel has its own scale." * (len(figures) > 1)
+    return tag(".row.legend", keys, hint(figures[0].width_note, scales, " Point at an edge for its numbers."))
 
 
 def node_legend(*figures: Figure) -> Markup:

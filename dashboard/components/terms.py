@@ -13,7 +13,6 @@ TERMS = {
     "subgraph": "The facts retrieved for one choice: those near the concepts of the question and of that choice.",
     "gate": "Each edge has a switch, its gate. An edge whose gate is closed is invisible to the model.",
     "checkpoint": "A trained model, named recipe/model. A name that ends in -ibks has selection.",
-    "backbone": "The graph network that reads the facts, such as QA-GNN or InferEM.",
     "edge-save ratio": "Edges that are kept, over edges that were retrieved, in all choices' subgraphs.",
     "keep probability": "How strongly the selector wants an edge, from 0 to 1. It says what is read, not what matters.",
     "attention": "The weight that the graph network gives an edge when it passes messages. It is not comparable "

@@ -1,6 +1,7 @@
 """One question under one or two models, with everything that can be done to it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import streamlit as st
 
@@ -12,6 +13,7 @@ from components.edge_tables import edge_tables
 from components.markup import Content, tag
 from components.tabs import show, shown
 from kgreason.data.question import Question
+from kgreason.explain.drawing import title_of
 from kgreason.explain.explanation import Explanation
 from kgreason.explain.figure import Figure
 
@@ -68,6 +70,9 @@ def _export(sides: Sequence[Side], figure: Figure) -> None:
         return sides[-1].model.with_effects(sides[-1].now)
 
     both, name = [side.now for side in sides], sides[-1].now.origin.checkpoint
+    # Away from the page, a panel's title has to name its checkpoint and say that it was edited.
+    titled = (replace(panel, title=title_of(now)) for panel, now in zip(figure.panels, both, strict=True))
+    figure = replace(figure, panels=tuple(titled))
     formats: list[tuple[str, str, str, Callable[[], str]]] = [
         ("SVG", "image/svg+xml", "The panels as they are drawn, for a paper.", lambda: to_svg(both, figure)),
         (

@@ -65,7 +65,7 @@ def show(bench: Bench) -> None:
         tag(".row.about.spaced", tag("span.label", "“Without selection” means"), meaning_of_without(bench)),
         tag(".tiles", accuracy_tiles(prepared, SELECTION), ratio_tile(prepared)),
         outcome_tiles("questions", prepared, SELECTION),
-        seed_noise(bench, prepared),
+        seed_noise(bench, prepared) if bench.backbone else None,
         notice(glossed(verdict.message), " ", button("See why", call(go, "Selection"), "link"), kind="warning")
         * verdict.warning,
     )

@@ -29,13 +29,17 @@ def show(bench: Bench) -> None:
     models, abouts = contenders(bench)
     if not (sides := explain_sides(bench, models, question)):
         return
-    outcome = prepared and len(sides) > 1 and prepared.comparison.table["outcome"][prepared.rows[question.id]].as_py()
+    # The stored outcome, and the reason for opening here, describe the answers before any edit.
+    unedited = not current().edits
+    compared = unedited and len(sides) > 1
+    outcome = prepared and compared and prepared.comparison.table["outcome"][prepared.rows[question.id]].as_py()
     introduction = hint(
         "The model answers with facts retrieved from a knowledge graph. ",
         term("selection", "Selection"),
         " filters those facts first.",
     )
-    why = notice(tag("b", "Why this question? "), glossed(opening.reason)) if opening else None
+    lead = "Why this question? " if unedited else "Before your edits: "
+    why = notice(tag("b", lead), glossed(opening.reason)) if opening else None
     top = join(stepper(prepared), outcome_badge(outcome) if outcome else None, introduction * (len(sides) > 1))
     workbench(sides, top, abouts, why, upcoming(prepared))
 

@@ -28,6 +28,7 @@ from components.tabs import open_tab, tabs
 from components.terms import explained, glossed, term
 from kgreason.explain.measures import DEFINITIONS, METHODS, Agreement
 from kgreason.explain.model import FAITHFULNESS_QUESTIONS
+from kgreason.runs.recipe import recipe_names
 from kgreason.runs.results import stored_results
 from kgreason.runs.summary import CONTROLS, Totals
 
@@ -129,7 +130,7 @@ def what_is_kept(bench: Bench, prepared: Prepared) -> None:
                         for name, count in totals.by_choice.items()
                     },
                 ),
-                heading(["By ", term("hop")], "How far an edge lies from the question's concepts."),
+                heading(["By ", term("hop")], "By what an edge joins. The text does not mention a bridge concept."),
                 ratios("Place", totals.by_hop),
             ),
         )
@@ -203,8 +204,10 @@ def seed_agreement(bench: Bench, prepared: Prepared) -> None:
     seeds = [bench.catalog.runnable[name] for name in names if name in bench.catalog.runnable]
     if len(seeds) < 2:
         recipe, model = bench.checkpoint.name.partition("/")[0], bench.checkpoint.record.settings.model
-        command = tag("code", f"kgreason train {recipe} --model {model} --set 'seeds=[0,1]'")
-        write(notice("This needs the weights of a second seed, and this machine has one. Train another with ", command))
+        option = "--set 'seeds=[0,1]'"
+        command = tag("code", f"kgreason train {recipe} --model {model} {option}")
+        how = ["Run ", command] if recipe in recipe_names() else ["Add ", tag("code", option), " when training"]
+        write(notice("This needs the weights of a second seed, and this machine has one. ", how))
         return
 
     models = [bench.model(seed) for seed in seeds]

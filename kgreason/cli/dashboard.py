@@ -22,7 +22,7 @@ _SAFE = (
     "--server.showEmailPrompt=false",
     "--server.fileWatcherType=none",
     "--browser.gatherUsageStats=false",
-    "--client.toolbarMode=minimal",
+    "--client.toolbarMode=viewer",
     "--client.showErrorLinks=false",
 )
 

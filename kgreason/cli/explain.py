@@ -1,5 +1,7 @@
 """`kgreason explain`."""
 
+from dataclasses import replace
+
 import click
 
 from kgreason.cli.options import ModelOptions, model_options
@@ -23,7 +25,12 @@ def explain(
     chosen: ModelOptions, question: str, choices: Texts, drop: Texts, restore: Texts, add: Texts, form: str
 ) -> None:
     """Explain one answer: its chains, its edges, and what changes without them."""
-    explanation = chosen.load().explain(question, choices, drop=drop, restore=restore, add=add)
+    model = chosen.load()
+    explanation = model.explain(question, choices, drop=drop, restore=restore, add=add)
+    panels = [explanation]
+    if form in ("svg", "html") and explanation.origin.selects:
+        all_open = replace(explanation.edits, all_open=True)
+        panels.insert(0, model.explain(explanation.asked, edits=all_open, effects=False))
     match form:
         case "text":
             from kgreason.explain.exports import to_text
@@ -38,8 +45,8 @@ def explain(
         case "svg":
             from kgreason.explain.svg import to_svg
 
-            show_file(to_svg([explanation]))
+            show_file(to_svg(panels))
         case "html":
             from kgreason.explain.page import to_html
 
-            show_file(to_html([explanation]))
+            show_file(to_html(panels))

@@ -44,16 +44,16 @@ class Dictionary:
     def fingerprint(self) -> str:
         return fingerprint([file_fingerprint(file) for file in self.files])
 
-    @property
-    def bilingual(self) -> bool:
-        return self.reader is _freedict_senses
-
     def senses(self) -> list[Sense]:
         """All senses. Those of one term come with the most frequent first."""
         senses = list(dict.fromkeys(self.reader(self.path)))
         if not senses:
             raise InputError(f"The dictionary {self.path} has no entries.")
         return senses
+
+
+def is_bilingual(source: str) -> bool:
+    return bool(_FREEDICT_NAME.fullmatch(source)) or Path(source).suffix == ".index"
 
 
 def find_dictionary(source: str) -> Dictionary:

@@ -32,7 +32,7 @@ _SLOPES = (
 )
 _DECODED = (
     " The chain without a score is the walk that the model itself decodes. It comes first if it starts at a "
-    "question concept, and last otherwise."
+    "question concept, and otherwise only follows chains that do."
 )
 
 
@@ -112,7 +112,10 @@ def _with_decoded(paths: list[Path], walk: list[int], graph: Digraph, steps: NDA
         return paths
     nodes = (int(graph.source[own[0]]), *graph.target[own].tolist())
     decoded, others = Path(np.nan, nodes, tuple(own)), [path for path in paths if path.nodes != nodes][: _COUNT - 1]
-    return [decoded, *others] if graph.is_question[nodes[0]] else [*others, decoded]
+    if graph.is_question[nodes[0]]:
+        return [decoded, *others]
+    # Alone, it would pass for a path from the question.
+    return [*others, decoded] if others else []
 
 
 def _chain(scene: Scene, choice: int, path: Path, positions: NDArray[np.int64]) -> Chain:

@@ -57,5 +57,4 @@ def share_curve(predictor: Predictor, questions: QuestionSet) -> Curve:
             name: [accuracy[key] for key in ("no_edges", *(f"{name} {share}" for share in _SHARES), "all_edges")]
             for name in names
         },
-        own_share=scores["own"].edge_save_ratio,
     )

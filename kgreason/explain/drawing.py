@@ -30,7 +30,6 @@ def draw(
     titles: Sequence[str] | None = None,
     layer: int | None = None,
     head: int | None = None,
-    layered: bool | None = None,
     unedited: Sequence[Explanation] | None = None,
 ) -> Figure:
     """A panel per explanation, of the union of the `choices`' subgraphs, with the first `edges` triples.
@@ -44,7 +43,7 @@ def draw(
     choices = default_choices(everything) if choices is None else list(dict.fromkeys(choices))
     if not set(choices) <= set(range(count := len(explanations[0].choices))):
         raise InputError(f"The choices to draw must be numbers from 0 to {count - 1}.")
-    view = View(everything, choices, layered is not False and all(e.layered for e in explanations))
+    view = View(everything, choices, all(e.layered for e in explanations))
     links = [view.links(explanation) for explanation in explanations]
     anchored = [own if a is e else view.links(a) for a, e, own in zip(anchors, explanations, links, strict=True)]
     ranked = rank_links(view, anchors, anchored)
@@ -60,6 +59,8 @@ def draw(
     strongest = max((weight or 0 for panel in panels for weight in panel.attention.values()), default=0)
     # Pixels per unit of attention. A fuller picture gets finer lines.
     scale = (_THICKEST - _THINNEST) * min(1, _DEFAULT_EDGES / (len(steady) or 1)) ** 0.4 / (strongest or 1)
+    backbones = {e.origin.model.removesuffix("-ibks") for e in explanations if e.attention_layers}
+    width_note = "Width is attention." + " It is not comparable between backbones." * (len(backbones) > 1)
     headings = ["Question concepts", "Other concepts", "Answer concepts"]
     if view.layered:
         headings[1:] = [f"Hop {hop}" for hop in range(1, view.last_column + 1)]
@@ -75,7 +76,7 @@ def draw(
         ),
         shown=len({link.triple for link in shown if link in present}),
         total=len({link.triple for link in present}),
-        width_note="Width is attention, on one scale." if strongest else "There is no attention to draw.",
+        width_note=width_note if strongest else "There is no attention to draw.",
     )
 
 

@@ -201,7 +201,8 @@ class Explanation:
         shift = max(abs(now - without) for now, without in zip(self.probabilities, bare, strict=True))
         if not self.max_hops:
             return "This model reads no edges, so no edge can change its answer."
-        if shift >= _BARELY or np.argmax(bare) != self.prediction:
+        # After an edit, a small shift may only mean that the decisive edge is gone.
+        if replace(self.edits, all_open=False) or shift >= _BARELY or np.argmax(bare) != self.prediction:
             return None
         return f"The graph barely moves this prediction: with no edges, no probability shifts by over {shift:.1%}."
 

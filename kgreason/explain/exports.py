@@ -17,16 +17,13 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def edge_rows(
-    explanation: Explanation, choices: Sequence[int] | None = None, layer: int | None = None, head: int | None = None
-) -> list[dict[str, Any]]:
+def edge_rows(explanation: Explanation, choices: Sequence[int] | None = None) -> list[dict[str, Any]]:
     """A row of `EDGE_COLUMNS` for every edge of these choices, by default all."""
     rows = []
     for index in range(len(explanation.choices)) if choices is None else choices:
         choice = explanation.choices[index]
-        picked = None if (layer, head) == (None, None) else explanation.edge_attention(index, layer, head)
-        for row, edge in enumerate(choice.edges):
-            numbers = edge.keep_probability, picked[row] if picked else edge.attention, edge.effect
+        for edge in choice.edges:
+            numbers = edge.keep_probability, edge.attention, edge.effect
             rows.append(
                 dict(zip(EDGE_COLUMNS, (choice.text, *edge.triple, edge.status, edge.kept, *numbers), strict=True))
             )

@@ -3,19 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kgreason.graph.provenance import provenance
-from kgreason.graph.subgraphs import NodeType, Subgraphs
-
-
-def connected(subgraphs: Subgraphs, gates: NDArray[np.bool_], hops: int) -> NDArray[np.bool_]:
-    """`[G]` whether at most `hops` open triples join a question concept to an answer concept."""
-    first = subgraphs.node_ptr[:-1].repeat(np.diff(subgraphs.triple_ptr))[gates]
-    head, tail = subgraphs.triples[gates, 0] + first, subgraphs.triples[gates, 2] + first
-    reached = subgraphs.node_type == NodeType.QUESTION
-    for _ in range(hops):
-        reached[np.concatenate([tail[reached[head]], head[reached[tail]]])] = True
-    graph = np.arange(len(subgraphs)).repeat(np.diff(subgraphs.node_ptr))
-    return np.bincount(graph[reached & (subgraphs.node_type == NodeType.ANSWER)], minlength=len(subgraphs)) > 0
+from kgreason.graph.provenance import connected, provenance
+from kgreason.graph.subgraphs import Subgraphs
 
 
 def flags(

@@ -31,8 +31,6 @@ class Curve:
     shares: list[float]
     accuracy: dict[str, list[Estimate]]
     """By `learned`, `prior`, `random` and `inverted`. The first and the last need a selector."""
-    own_share: float | None
-    """The model's own edge-save ratio."""
 
 
 @dataclass(frozen=True)

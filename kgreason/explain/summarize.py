@@ -112,7 +112,6 @@ def summarize(predictor: Predictor, questions: QuestionSet, origin: Origin) -> S
         by_choice={name: Count(int(kept[rows].sum()), int(retrieved[rows].sum())) for name, rows in groups.items()},
         histogram=tally.sums["histogram"].astype(int).tolist() if selector is not None else [],
         overlaps=overlaps,
-        prior_distance=distance,
         verdict=judge(selector is not None, edges, overlaps, distance, gains),
     )
     return Summary(origin, totals, table)

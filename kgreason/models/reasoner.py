@@ -1,6 +1,7 @@
 """A whole model: text, optional dictionary, optional selector, and a backbone."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,7 +70,9 @@ class Reasoner(nn.Module):
         open_gates = text.vector.new_ones(len(graphs.head))
         if self.selector is None:
             return Selection(open_gates, text.vector.new_zeros(graphs.size))
-        return self.selector(text.vector, graphs, self.backbone(text, graphs, open_gates).nodes, step)
+        with torch.no_grad() if self.selector.settings.detach else nullcontext():
+            nodes = self.backbone(text, graphs, open_gates).nodes
+        return self.selector(text.vector, graphs, nodes, step)
 
     def score(self, text: Text, graphs: GraphBatch, gates: Tensor) -> Output:
         output = self.backbone(text, graphs, gates)

@@ -71,6 +71,8 @@ class Record(Settings):
     """Hashes of shared adapters by role: `text` and `dictionary`."""
     encoders: dict[str, str] = {}
     """Hashes of the content of the encoders that were read from folders, by folder."""
+    dictionary: str | None = None
+    """A hash of the dictionary that words were looked up in."""
     metrics: dict[str, Metrics]
     """By split: `dev`, and `test` if the recipe has one."""
     pretraining: dict[str, float] = {}

@@ -8,7 +8,7 @@ from kgreason.runs.intervals import paired_gain
 from kgreason.runs.published import paper_sections
 from kgreason.runs.results import Results, conditions, epoch_seconds, same_questions, spread, stored_results
 from kgreason.runs.summary import CONTROLS
-from kgreason.runs.tables import Section, Table, percent
+from kgreason.runs.tables import Section, Table, literal, percent
 
 _SPLITS = ("dev", "test")
 
@@ -49,7 +49,7 @@ def _checkpoints(results: Results) -> Section:
         "Accuracy in percent, as stored when each checkpoint was trained. Another graph gives other numbers.",
         "Kept is the share of retrieved triples that the model keeps on dev. The controls are accuracies on dev:",
         "\n".join(f"- `{name}`: {meaning}" for name, meaning in CONTROLS.items() if name in used),
-        *(f"Left out: {fault}" for fault in results.faults),
+        *(f"Left out: {literal(fault)}" for fault in results.faults),
     ]
     return Section("Checkpoints", "\n\n".join(notes), tables)
 

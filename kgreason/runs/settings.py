@@ -75,7 +75,7 @@ class EncoderSettings(Settings):
 
 
 class SelectorSettings(Settings):
-    """IBKS. The defaults of `features`, `relations` and `prior` go beyond the paper; see docs/methods.md."""
+    """IBKS. Several defaults go beyond the paper; see docs/methods.md."""
 
     width: PositiveInt = 32
     text: bool = True
@@ -83,6 +83,8 @@ class SelectorSettings(Settings):
     relations: bool = True
     features: bool = True
     """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
+    detach: bool = True
+    """No gradient through the first pass, which would teach it to signal its answer through the gates."""
     prior: Literal["direct", "paths", "distance", "relevance"] = "direct"
     p1: Probability = 0.8
     p2: Probability = 0.25

@@ -98,8 +98,6 @@ class Totals:
     """Triples by keep probability, in equal bins from 0 to 1. Empty without a selector."""
     overlaps: dict[str, Overlap]
     """With `prior` and `selector_prior`."""
-    prior_distance: float | None
-    """The mean difference, either way, between keep probabilities and the selector's own prior."""
     verdict: Verdict
 
 

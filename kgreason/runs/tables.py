@@ -29,12 +29,12 @@ class Table:
 
     def markdown(self) -> str:
         """Aligned, so that it also reads well in a terminal."""
-        cells = [[_literal(cell) for cell in row] for row in (self.columns, *self.rows)]
+        cells = [[literal(cell) for cell in row] for row in (self.columns, *self.rows)]
         widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
         cells.insert(1, ["-" * width for width in widths])
         lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells]
         commands = ["\n".join(["```sh", *self.commands, "```"])] if self.commands else []
-        return "\n\n".join([f"### {_literal(self.title)}", "\n".join(lines), *map(_literal, self.notes), *commands])
+        return "\n\n".join([f"### {literal(self.title)}", "\n".join(lines), *map(literal, self.notes), *commands])
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,6 @@ def percent(share: float | None) -> str:
     return "" if share is None else f"{100 * share:.1f}"
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Names come from users' files, and must not become markup."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from kgreason.data.dictionary import find_dictionary
+from kgreason.data.dictionary import find_dictionary, is_bilingual
+from kgreason.data.downloads import RemoteFile, locate
 from kgreason.data.question import Question
+from kgreason.data.wordnet import ARCHIVE, installed_wordnet
 from kgreason.progress import progress
 from kgreason.runs.dictionary import DictionarySettings
 from kgreason.runs.weights import Weights
@@ -78,13 +80,20 @@ class _Mention:
 
 def frequency_source(settings: DictionarySettings, source: str) -> str:
     """The dictionary that says which words of `source` are rare. FreeDict lists common words and has no counts."""
-    return settings.frequencies or ("wordnet" if find_dictionary(source).bilingual else source)
+    return settings.frequencies or ("wordnet" if is_bilingual(source) else source)
 
 
 def dictionary_fingerprint(settings: DictionarySettings) -> str:
     """A hash of the content that lookups read. It fails if that cannot be found."""
     sources = dict.fromkeys([settings.source, frequency_source(settings, settings.source)])
     return fingerprint([find_dictionary(source).fingerprint for source in sources])
+
+
+def dictionary_downloads(settings: DictionarySettings) -> list[RemoteFile]:
+    """What looking words up would download first."""
+    sources = (settings.source, frequency_source(settings, settings.source))
+    needs_wordnet = settings.injection != "none" and "wordnet" in sources
+    return [ARCHIVE] if needs_wordnet and not (installed_wordnet() or locate(ARCHIVE)) else []
 
 
 class Lookup:

@@ -12,7 +12,7 @@ from torch import Tensor
 from kgreason.data.question import Question, QuestionSet
 from kgreason.errors import InputError
 from kgreason.graph.batch import GraphBatch
-from kgreason.graph.subgraphs import NodeType
+from kgreason.graph.provenance import connected
 from kgreason.models import gating
 from kgreason.models.reasoner import Reasoner, by_question
 from kgreason.models.selector import Selection
@@ -151,10 +151,4 @@ def with_other_graphs(inputs: Inputs) -> Inputs:
 
 def _coverage(inputs: Inputs, gold: Sequence[int] | NDArray[np.int64], hops: int) -> float:
     graphs = inputs.subgraphs.take(inputs.choice_ptr[:-1] + gold)
-    first = np.repeat(graphs.node_ptr[:-1], np.diff(graphs.triple_ptr))
-    head, tail = graphs.triples[:, 0] + first, graphs.triples[:, 2] + first
-    reached = graphs.node_type == NodeType.QUESTION
-    for _ in range(hops):
-        reached[np.concatenate([tail[reached[head]], head[reached[tail]]])] = True
-    answers_reached = np.flatnonzero(reached & (graphs.node_type == NodeType.ANSWER))
-    return len(np.unique(np.searchsorted(graphs.node_ptr, answers_reached, side="right"))) / len(graphs)
+    return float(connected(graphs, np.ones(len(graphs.triples), bool), hops).mean())

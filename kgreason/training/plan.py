@@ -22,6 +22,7 @@ from kgreason.text.entries import dictionary_fingerprint
 from kgreason.text.pretrained import check_unchanged, identity, load_pretrained
 from kgreason.text.sentences import SentenceEncoder
 from kgreason.training.splits import Splits
+from kgreason.training.tuning import folds_of
 
 # What an adapter's weights and vectors depend on.
 _READING = {"name", "packed", "pooling", "tuning", "lora_rank", "lora_modules", "joint"}
@@ -62,6 +63,8 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
         # LoRA is left out of this check only because it is slow to set up.
         Encoder(settings.encoder.model_copy(update={"tuning": "frozen"}), fused_layers=probe.fused_layers)
     _check_other_encoders(settings, splits, backbone.reads_graph)
+    if start is None and settings.encoder.folds and settings.encoder.tuning != "frozen" and not runs_encoder(settings):
+        folds_of(splits.train, settings.encoder.folds)
     graph = splits.graph
     if start and all(find_relation(name, start.record.graph.relations) is not None for name in graph.relations):
         graph = align_relations(graph, start.record.graph.relations)
@@ -74,7 +77,7 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
         graph.fingerprint,
         retrieval_version(),
         encoders,
-        uses_dictionary and _dictionary_content(settings.dictionary),
+        uses_dictionary and _dictionary_content(settings.dictionary, start),
         start and start.fingerprint,
         # Someone who edits a backbone expects it to train again.
         Path(source := inspect.getfile(backbone.forward)).is_file() and file_fingerprint(Path(source)),
@@ -82,9 +85,11 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
     return PlannedRun(run.name, settings, splits, graph, start, key, encoders)
 
 
-def _dictionary_content(settings: DictionarySettings) -> list[str]:
+def _dictionary_content(settings: DictionarySettings, start: Checkpoint | None) -> list[str]:
     options = settings.pretraining
-    taught = filter(None, [options.source, options.translations]) if options.enabled else ()
+    # An adapter from the starting checkpoint needs no dictionary to learn from, and so no download.
+    learns = options.enabled and not (start and start.record.settings.dictionary.reads_like(settings))
+    taught = filter(None, [options.source, options.translations]) if learns else ()
     return [dictionary_fingerprint(settings), *(find_dictionary(source).fingerprint for source in taught)]
 
 

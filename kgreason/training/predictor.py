@@ -16,11 +16,12 @@ from kgreason.graph.store import KnowledgeGraph
 from kgreason.graph.subgraphs import Subgraphs, no_subgraphs
 from kgreason.models.backbone import backbone_class
 from kgreason.models.reasoner import Reasoner, runs_encoder
+from kgreason.progress import note
 from kgreason.runs.settings import RunSettings, Sizes
 from kgreason.runs.store import Checkpoint, open_checkpoint
 from kgreason.runs.weights import Weights
 from kgreason.text.cached import CachedEncoder, TextRows
-from kgreason.text.entries import Lookup
+from kgreason.text.entries import Lookup, dictionary_fingerprint
 from kgreason.text.pretrained import check_unchanged, is_downloaded
 from kgreason.text.trained import load_trained
 from kgreason.training.inputs import Inputs
@@ -73,7 +74,7 @@ class Predictor:
         if backbone_class(settings.backbone).reads_graph and needs_encoder(self.graph, questions, settings.retrieval):
             names += filter(None, [settings.retrieval.concept_encoder, settings.retrieval.relevance_lm])
         if self.dictionary and not self.dictionary.knows(questions):
-            names.append(settings.dictionary.encoder)
+            names += filter(None, [settings.dictionary.encoder, settings.dictionary.sense_encoder])
         return [name for name in dict.fromkeys(names) if not is_downloaded(name)]
 
     def _subgraphs(self, questions: Sequence[Question]) -> Subgraphs:
@@ -94,5 +95,7 @@ def load_predictor(
     record, weights = checkpoint.record, checkpoint.weights()
     adapters = checkpoint.adapters()
     check_unchanged(record.encoders, checkpoint.name)
+    if record.dictionary and record.dictionary != dictionary_fingerprint(looked_up := record.settings.dictionary):
+        note(f"{checkpoint.name} was trained with another version of {looked_up.source}, so its answers may differ.")
     aligned = align_relations(open_graph(graph or record.graph.source), record.graph.relations, relations or {})
     return Predictor(record.settings, record.sizes, aligned, adapters, weights)

@@ -20,7 +20,7 @@ from kgreason.runs.checkpoint import GraphRecord, Record
 from kgreason.runs.settings import Sizes
 from kgreason.runs.weights import Weights
 from kgreason.text.adapters import adaptable
-from kgreason.text.entries import Lookup
+from kgreason.text.entries import Lookup, dictionary_fingerprint
 from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.trained import load_trained
 from kgreason.training.evaluation import answers, evaluate, score
@@ -88,6 +88,7 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
         weights=result.weights.hash,
         adapters={role: adapter.hash for role, adapter in adapters.items()},
         encoders=plan.encoders,
+        dictionary=dictionary_fingerprint(settings.dictionary) if predictor.dictionary else None,
         metrics={
             split: evaluate(predictor, questions, split == "dev" and reasoner.backbone.reads_graph, processes)
             for split, questions in held.items()
@@ -108,15 +109,16 @@ def _adapters(plan: PlannedRun, processes: Processes) -> tuple[dict[str, Weights
     settings, start = plan.settings, plan.start
     text = dictionary = None
     measured: dict[str, float] = {}
-    if start:
-        text = start.adapters().get("text")
-    elif settings.encoder.tuning != "frozen" and not settings.encoder.joint:
-        text = tune_adapter(settings.encoder, plan.splits.train, plan.splits.dev, processes)
+    # The dictionary comes first, so that one too small to learn from is refused before the long work.
     if settings.dictionary.injection != "none":
         if start and start.record.settings.dictionary.reads_like(settings.dictionary):
             dictionary, measured = start.adapters().get("dictionary"), start.record.pretraining
         else:
             dictionary, measured = pretrain_dictionary(settings.dictionary, processes)
+    if start:
+        text = start.adapters().get("text")
+    elif settings.encoder.tuning != "frozen" and not settings.encoder.joint:
+        text = tune_adapter(settings.encoder, plan.splits.train, plan.splits.dev, processes)
     return {role: weights for role, weights in (("text", text), ("dictionary", dictionary)) if weights}, measured
 
 

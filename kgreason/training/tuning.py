@@ -69,15 +69,19 @@ def held_out_rows(
     A tuned encoder is right on its own training questions far more often than on new ones, and a graph model
     trained on those vectors would learn to ignore the graph.
     """
-    folds = np.array([_fold(question, settings.folds) for question in train.questions])
-    if len(np.unique(folds)) < 2:
-        raise InputError(f"{train.name} has too few different questions to be cut into folds. Set encoder.folds=0.")
-    blocks = []
+    folds, blocks = folds_of(train, settings.folds), []
     for fold in np.unique(folds).tolist():
         encoder = CachedEncoder(settings, tune_adapter(settings, train, dev, processes, fold), per_layer)
         blocks.append(encoder.encode([train.questions[index] for index in np.flatnonzero(folds == fold)]).rows)
     by_fold = np.repeat(folds, [len(question.choices) for question in train.questions]).argsort(kind="stable")
     return TextRows(np.concatenate(blocks)[by_fold.argsort()])
+
+
+def folds_of(train: QuestionSet, count: int) -> NDArray[np.int64]:
+    folds = np.array([_fold(question, count) for question in train.questions])
+    if len(np.unique(folds)) < 2:
+        raise InputError(f"{train.name} has too few different questions to be cut into folds. Set encoder.folds=0.")
+    return folds
 
 
 def _fold(question: Question, folds: int) -> int:

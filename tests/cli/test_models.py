@@ -88,6 +88,20 @@ def test_explain_is_the_python_explanation_and_a_drop_has_its_stated_effect(run)
     assert after["choices"][0]["probability"] - hive["probability"] == pytest.approx(edge["effect"], abs=1e-5)
 
 
+def test_a_figure_sets_every_gate_open_beside_selection(run):
+    text = "".join(ElementTree.fromstring(run("explain", CHECKPOINT, *BEE, "--format", "svg").out).itertext())
+    assert text.index("every gate open") < text.index("with selection")
+
+
+def test_a_checkpoint_agrees_with_itself_and_less_with_another(run):
+    def agreement(other):
+        return run("evaluate", CHECKPOINT, "--questions", "starter:dev", "--agree-with", other, "--json").json
+
+    assert agreement(CHECKPOINT)["agreement"]["observed"] == 1
+    other = agreement(CHECKPOINT.with_name("rgcn-ibks"))["agreement"]
+    assert other["chance"] < other["observed"] < 1
+
+
 def test_restore_and_add_open_their_triples(run):
     before = edges(run("explain", CHECKPOINT, *BEE, "--format", "json").json)
     filtered = next(triple for triple, edge in before.items() if not edge["kept"])

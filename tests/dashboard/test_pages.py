@@ -168,6 +168,13 @@ def test_selection_shows_its_verdict_and_denominators(app):
     assert "second seed" in session.press("Agreement").text
 
 
+def test_faithfulness_is_measured_on_request(app, monkeypatch):
+    session = app("Selection").press("Faithfulness")
+    assert "Fidelity+" not in session.text
+    session.test.button[0].click()
+    assert "Fidelity+" in session.run().text and "GNNExplainer" in session.text
+
+
 def test_two_seeds_give_the_noise_and_the_agreement(app, local):
     local(
         SELECTING,
@@ -213,6 +220,14 @@ def test_a_download_is_announced_and_does_not_start_unasked(app, monkeypatch, em
     session = app(questions="csqa:dev", graph="conceptnet")
     assert re.search(r"Downloads \d{3} MB, roughly \d+ min", session.text)
     assert "conceptnet-assertions-5.7.0.csv.gz, 498.0 MB" in session.text
+    assert [button.label for button in session.test.button] == ["Prepare"]
+
+
+def test_a_dictionary_download_is_announced(app, monkeypatch, empty_home):
+    monkeypatch.setenv("WNSEARCHDIR", str(empty_home))
+    monkeypatch.setattr("requests.get", lambda *_, **__: pytest.fail("A download started."))
+    session = app(model="csqa-small/inferem")
+    assert "wn3.1.dict.tar.gz" in session.text
     assert [button.label for button in session.test.button] == ["Prepare"]
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kgreason.data.dictionary import Sense, find_dictionary
+from kgreason.data.dictionary import Sense, find_dictionary, is_bilingual
 from kgreason.errors import InputError
 from tests.dictionaries import write_dictd, write_wordnet
 
@@ -24,7 +24,7 @@ def test_freedict_is_found_by_name_and_loses_its_markup(tmp_path, monkeypatch):
     write_dictd(tmp_path / "freedict/freedict-eng-fra.index", ARTICLES)
     monkeypatch.setenv("KGREASON_DATA", str(tmp_path))
     dictionary = find_dictionary("freedict-eng-fra")
-    assert dictionary.bilingual
+    assert is_bilingual(str(dictionary.path))
     assert dictionary.senses() == [Sense("fen", "marécage, marais"), Sense("crane", "grue"), Sense("crane", "treuil")]
 
 

@@ -79,7 +79,6 @@ def test_a_layered_model_gets_a_column_per_hop(tiny, question):
         (column[figure.nodes[e.source].x], column[figure.nodes[e.target].x]) for e in figure.panels[0].edges if e.triple
     ]
     assert steps and {abs(a - b) for a, b in steps} == {1}
-    assert draw([explanation], layered=False).columns[1][0] == "Other concepts"
 
 
 def test_a_model_without_edges_can_stand_beside_one_with(tiny, question, explanation):

@@ -8,6 +8,7 @@ import pytest
 from kgreason.data.questions import load_questions
 from kgreason.errors import InputError
 from kgreason.progress import listen
+from kgreason.runs.recipe import load_recipe
 from kgreason.runs.store import open_checkpoint
 from kgreason.training import predictor, sweep
 from kgreason.training.evaluation import evaluate
@@ -218,3 +219,12 @@ def test_a_recipe_may_ship_its_metrics_without_its_weights(farm, monkeypatch):
     assert list(contents(farm.out)) == ["farm/qagnn-ibks/checkpoint.json"]
     farm.train({"ship_weights": False}, out=farm.folder / "mine")
     assert open_checkpoint(farm.folder / "mine/farm/qagnn-ibks").weights().arrays
+
+
+def test_the_starter_trains_without_wordnet_or_a_download(empty_home, monkeypatch):
+    monkeypatch.delenv("KGREASON_DATA", raising=False)
+    monkeypatch.setenv("WNSEARCHDIR", str(empty_home))
+    monkeypatch.setattr("requests.get", lambda *_, **__: pytest.fail("A download started."))
+    recipe = load_recipe("starter", {"data.limit": 16, "training.epochs": 1})
+    (record,) = train(recipe, ["inferem-ibks"], empty_home / "out")
+    assert record.adapters == open_checkpoint("csqa-small/inferem-ibks").record.adapters
