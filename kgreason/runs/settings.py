@@ -85,12 +85,12 @@ class SelectorSettings(Settings):
     """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
     detach: bool = True
     """No gradient through the first pass, which would teach it to signal its answer through the gates."""
-    prior: Literal["direct", "paths", "distance", "relevance"] = "direct"
-    p1: Probability = 0.8
-    p2: Probability = 0.25
+    prior: Literal["direct", "paths", "distance", "relevance"] = "relevance"
+    p1: Probability = 0.95
+    p2: Probability = 0.15
     penalty: Literal["kl", "sparsity"] = "kl"
-    beta: NonNegativeFloat = 0.1
-    ratio_weight: NonNegativeFloat = 0
+    beta: NonNegativeFloat = 0.02
+    ratio_weight: NonNegativeFloat = 5
     """Holds each subgraph's mean keep probability to the prior's, which lets beta be small."""
     rule: Literal["expected", "threshold"] = "expected"
     """At inference keep each subgraph's round(Σπ) most probable triples, or those with π > 0.5."""
