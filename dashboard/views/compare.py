@@ -21,14 +21,14 @@ TABS = ("Two models, one question", "Two models, whole set", "Correct and predic
 
 
 def rival_of(bench: Bench) -> Checkpoint:
-    """By default another model of the same recipe."""
+    """By default the same backbone without selection, else another model of the same recipe."""
     runnable, name = bench.catalog.runnable, current().rival
     if name and name not in runnable:
         tell(f"This machine has no weights for the checkpoint “{name}”. Comparing with another.")
         settle(rival="")
     recipe = bench.checkpoint.name.partition("/")[0]
     others = sorted(runnable, key=lambda other: (other == bench.checkpoint.name, not other.startswith(f"{recipe}/")))
-    return runnable.get(name) or runnable[others[0]]
+    return runnable.get(name) or bench.catalog.without_selection(bench.checkpoint) or runnable[others[0]]
 
 
 def two_choices(side: Side, top: Content) -> None:

@@ -88,7 +88,7 @@ def details(checkpoint: Checkpoint) -> None:
         curves["Edge-save ratio"] = [epoch.edge_save_ratio for epoch in record.curve]
     for column, (name, values) in zip(st.columns(len(curves), gap="medium"), curves.items(), strict=True):
         with column:
-            lines(name, {name: (epochs, values)}, "Epoch", "", "~g", ".2f" if name == "Training loss" else ".0%")
+            lines(name, {name: (epochs, values)}, "Epoch", "", "~g", ".2f" if name == "Training loss" else ".1%")
     with st.expander("Recipe: every setting of this run"):
         st.code(json.dumps(record.settings.model_dump(mode="json"), indent=2), language=None)
 

@@ -158,7 +158,8 @@ def _load_start(plan: PlannedRun, predictor: Predictor, processes: Processes) ->
 
 
 def _describe(device: torch.device, processes: Processes) -> str:
-    name = f"{platform.machine()} CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else device.type
+    threads = torch.get_num_threads()
+    name = f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}" if device.type == "cpu" else device.type
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)
     return name + (f", {processes.count} processes" if processes.count > 1 else "")

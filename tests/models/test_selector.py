@@ -68,7 +68,7 @@ def test_the_sparsity_loss_is_the_kept_share_and_pushes_it_down():
 
 
 def test_the_ratio_weight_squares_the_drift_from_the_priors_mean():
-    selection = constant(0, features=False, beta=0, ratio_weight=4, p1=0.2, p2=0.2)(TEXT, GRAPHS, NODES)
+    selection = constant(0, features=False, beta=0, ratio_weight=4, prior="direct", p1=0.2, p2=0.2)(TEXT, GRAPHS, NODES)
     assert_close(selection.penalty, 4 * 0.3**2 * (GRAPHS.triple_count > 0))
 
 
