@@ -55,6 +55,8 @@ function fill(host) {
   const moved = layout !== host.layout;
   const styling = JSON.stringify([panel.roles, palette]);
   host.edges.clear();
+  // An open tooltip has the numbers from before this change.
+  host.querySelector(".vis-tooltip")?.style.setProperty("visibility", "hidden");
   if (moved) host.nodes.clear();
   if (moved || styling !== host.styling) {
     host.nodes.update(figure.nodes.map((node) => {

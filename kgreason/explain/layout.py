@@ -19,7 +19,8 @@ LINE_HEIGHT = 14
 _FIRST_X, _PITCH, _TEXT_WIDTH, _PADDING = 110, 174, 92, 7
 _TOP, _BOTTOM, _GAP, _MIN_HEIGHT = 34, 12, 18, 210
 _MAX_LINES, _MAX_ROWS = 3, 16
-_ROUNDNESS = np.array([0, *(sign * step for step in (0.1, 0.2, 0.3, 0.42, 0.55, 0.7, 0.9) for sign in (1, -1))])
+_BENDS = (0.06, 0.12, 0.18, 0.24, 0.3, 0.38, 0.46, 0.55, 0.7, 0.9)
+_ROUNDNESS = np.array([0, *(sign * step for step in _BENDS for sign in (1, -1))])
 # Only the first edges are steered round boxes. In a fuller picture nothing would be gained.
 _STEERED = 80
 Floats = NDArray[np.float64]
@@ -145,13 +146,13 @@ def curves(layout: Layout, links: Sequence[Link]) -> list[tuple[float, Point]]:
     cost = np.tile(np.abs(_ROUNDNESS), (len(links), 1))
     cost[boxes[ids[:, 0], 0] == boxes[ids[:, 1], 0], 0] = 0.25
     near = slice(_STEERED)
-    t = np.linspace(0.1, 0.9, 11, dtype=np.float32)[:, None]
+    t = np.linspace(0.1, 0.9, 23, dtype=np.float32)[:, None]
     x, y = np.moveaxis(on_curve(start[near, None], via[near, :, None], end[near, None], t).astype(np.float32), 3, 0)
     left, top, half_width, half_height = boxes.astype(np.float32).T
     inside = (np.abs(x[..., None] - left) < half_width + 3) & (np.abs(y[..., None] - top) < half_height + 3)
     foreign = (np.arange(len(boxes)) != ids[near, :, None]).all(1)
     outside = (x < 2) | (x > layout.width - 2) | (y < _TOP - 8) | (y > layout.height - 2)
-    cost[near] += 0.3 * (inside & foreign[:, None, None]).sum((2, 3)) + outside.sum(2)
+    cost[near] += 0.4 * (inside & foreign[:, None, None]).sum((2, 3)) + outside.sum(2)
 
     taken: dict[tuple[int, int], list[float]] = defaultdict(list)
     chosen = []

@@ -1,14 +1,17 @@
 import math
 from itertools import combinations
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import kgreason
+from kgreason.data.questions import load_questions
 from kgreason.errors import InputError
 from kgreason.explain.drawing import draw
 from kgreason.explain.figure import EDGE_FONT_SIZE
-from kgreason.explain.layout import text_width, wrap
+from kgreason.explain.layout import on_curve, text_width, wrap
 
 
 @pytest.fixture
@@ -100,3 +103,16 @@ def test_any_name_fits_its_box(name):
     lines = wrap(name, 92, 12, 3)
     assert 1 <= len(lines) <= 3 and all(text_width(line, 12) <= 99 for line in lines)
     assert lines[-1].endswith("…") or "".join("".join(lines).split()) == "".join(name.split())
+
+
+def test_hardly_any_edge_passes_behind_another_concept_where_it_would_look_like_two():
+    model, hidden = kgreason.load("starter/qagnn"), []
+    for question in load_questions("starter:dev").questions[10:50]:
+        figure = draw([model.explain(question, effects=False)])
+        boxes = np.array([(node.x, node.y, node.width / 2, node.height / 2) for node in figure.nodes])
+        for edge in (edge for edge in figure.panels[0].edges if edge.triple):
+            start, end = boxes[[edge.source, edge.target], :2]
+            points = on_curve(start, np.array(edge.via), end, np.linspace(0, 1, 80)[:, None])
+            touched = (np.abs(points[:, None] - boxes[:, :2]) < boxes[:, 2:]).all(2).any(0)
+            hidden.append(np.delete(touched, [edge.source, edge.target]).any())
+    assert np.mean(hidden) < 0.01
