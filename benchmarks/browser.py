@@ -23,6 +23,7 @@ from tests.dashboard.long_set import upload_long_set
 
 REAL = {"model": "csqa-small/qagnn-ibks", "questions": "csqa:dev", "graph": "conceptnet"}
 CLICKS, TYPED, STARTS, LONG = 40, 10, 3, 100_000
+TYPING_MS = 3000
 PAGES = ("Overview", "Ask", "Compare", "Selection", "Runs", "Results", "Question")
 ONE_WIDGET = """
 import streamlit as st
@@ -96,13 +97,14 @@ def on_real_graphs(tab: Tab, reference: Callable[[], float]) -> list[Row]:
         boxes = tab.go("Ask").page.locator("textarea")
         boxes.first.fill(f"{question.text} ({random.randrange(10**6)})")
         boxes.last.fill("\n".join(question.choices))
+        tab.page.wait_for_timeout(TYPING_MS)
         typed.append(timed(tab.page, ".question", tab.button("Explain the answer").click))
         tab.settle()
     return [
         row("Next question, two models", changes, theirs, "3x, aim 300 ms"),
         row("Jump to a random question, two models", jumps, theirs, "3x, aim 300 ms"),
         row("Drop an edge, two models", drops, theirs, "3x, aim 300 ms"),
-        row("Explain a typed question", typed, theirs, "1 s"),
+        row(f"Explain a question, after {TYPING_MS // 1000} s of typing", typed, theirs, "1 s"),
     ]
 
 

@@ -8,6 +8,7 @@ from kgreason.data.questions import load_questions
 from kgreason.graph.batch import collate
 from kgreason.graph.retrieval import retrieve
 from kgreason.graph.sources import open_graph
+from kgreason.graph.subgraphs import SIMILARITIES
 from kgreason.models.backbones.inferem import InferEM
 from kgreason.runs.settings import RetrievalSettings, Sizes
 from kgreason.text.features import Text
@@ -21,7 +22,7 @@ def run() -> list[Row]:
     subgraphs = retrieve(
         open_graph("conceptnet"), load_questions("csqa:dev").questions[:QUESTIONS], RetrievalSettings()
     )
-    width = subgraphs.vectors.shape[1]
+    width = subgraphs.vectors.shape[1] + SIMILARITIES
     torch.manual_seed(0)
     model = InferEM(Sizes(text=width, token=width, concept=width, relations=len(subgraphs.relations))).eval()
     # Both sides take one subgraph at a time, so the gain is the recursion's and none of it is batching.

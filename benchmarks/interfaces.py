@@ -64,7 +64,7 @@ def from_python() -> list[Row]:
         row("what-if, without effects", lambda: model.explain(QUESTION, CHOICES, drop=drop, effects=False)),
         row("what-if, with effects", lambda: model.explain(QUESTION, CHOICES, drop=drop)),
         row("predict, 120 questions", lambda: model.predict("starter:dev")),
-        row("summary of 120 questions with controls", lambda: model.summary("starter:dev"), True),
+        row("read the stored summary of 120 questions", lambda: model.summary("starter:dev"), True),
         row("export as JSON", explanation.to_json),
         row("export as text", lambda: to_text(explanation)),
         row("export as CSV", lambda: to_csv(explanation)),

@@ -20,7 +20,7 @@ from kgreason.data.questions import load_questions
 from kgreason.graph.batch import GraphBatch, collate
 from kgreason.graph.retrieval import retrieve
 from kgreason.graph.sources import open_graph
-from kgreason.graph.subgraphs import Subgraphs
+from kgreason.graph.subgraphs import SIMILARITIES, Subgraphs
 from kgreason.models.backbone import Backbone, Output, backbone_class
 from kgreason.models.reasoner import Batch, Reasoner, by_question
 from kgreason.runs.recipe import load_recipe
@@ -103,7 +103,8 @@ def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> Row:
 
 
 def _sizes(subgraphs: Subgraphs, text: int) -> Sizes:
-    return Sizes(text=text, token=text, concept=subgraphs.vectors.shape[1], relations=len(subgraphs.relations))
+    concept = subgraphs.vectors.shape[1] + SIMILARITIES
+    return Sizes(text=text, token=text, concept=concept, relations=len(subgraphs.relations))
 
 
 class _Steps:

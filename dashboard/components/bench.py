@@ -89,7 +89,7 @@ class Bench:
             return None
 
         def stored() -> Prepared | None:
-            if source.missing_files() or _files_needed(self.graph, [model.checkpoint for model in models]):
+            if source.missing_files() or downloads_needed(self.graph, [model.checkpoint for model in models]):
                 return None
             questions = source.load()
             summaries = tuple(filter(None, (model.stored_summary(questions) for model in models)))
@@ -112,7 +112,7 @@ class Bench:
     def cost(self, source: QuestionSource, graph: GraphSource, checkpoints: Sequence[Checkpoint]) -> Cost:
         files, settings = source.missing_files(), [checkpoint.record.settings for checkpoint in checkpoints]
         encoders = missing_encoders(settings)
-        knowledge = _files_needed(graph, checkpoints)
+        knowledge = downloads_needed(graph, checkpoints)
         if encoders and not (files or knowledge) and graph.source == "starter":
             # The starter ships vectors, so only the models know whether they need an encoder.
             predictors = [self.model(checkpoint).predictor for checkpoint in checkpoints]
@@ -124,7 +124,7 @@ class Bench:
         """Whether text that the models have not seen can be explained now. If not, the page says what is needed."""
         if not all(map(self.fits, models)):
             return False
-        files = _files_needed(self.graph, [model.checkpoint for model in models])
+        files = downloads_needed(self.graph, [model.checkpoint for model in models])
         encoders = missing_encoders(model.checkpoint.record.settings for model in models)
         if encoders and not files:
             encoders = sorted({name for model in models for name in model.downloads(question, edits)})
@@ -187,7 +187,7 @@ def the_bench() -> Bench:
     return st.session_state.bench
 
 
-def _files_needed(graph: GraphSource, checkpoints: Sequence[Checkpoint]) -> list[RemoteFile]:
+def downloads_needed(graph: GraphSource, checkpoints: Sequence[Checkpoint]) -> list[RemoteFile]:
     dictionaries = (file for one in checkpoints for file in dictionary_downloads(one.record.settings.dictionary))
     return [*files_needed(graph.source), *dict.fromkeys(dictionaries)]
 

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Thread
@@ -71,6 +72,17 @@ def _model(folder: str, fingerprint: str, graph: str, relations: tuple, _checkpo
 
 def is_warm(model: Model) -> bool:
     return model in _warmed
+
+
+def warm_up_encoders(models: list[Model]) -> None:
+    """While a person types."""
+
+    def work() -> None:
+        for model in models:
+            with suppress(InputError):
+                model.warm_up()
+
+    Thread(target=work, daemon=True).start()
 
 
 def warm_up(models: list[Model], question: Question) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import streamlit as st
 
 from components.address import change, current
-from components.bench import Bench, the_bench
+from components.bench import Bench, downloads_needed, the_bench
 from components.board import board, button, call
+from components.catalog import warm_up_encoders
 from components.costs import Cost, missing_encoders
 from components.markup import heading, hint, notice, write
 from components.shell import delete_upload, pick_graph
@@ -39,6 +40,8 @@ def typed_question(bench: Bench) -> None:
     if encoders := missing_encoders([bench.checkpoint.record.settings]):
         needs = "; ".join(Cost((), encoders, 0).items())
         write(notice(f"New text needs a download, which you will be asked to confirm. {needs}."))
+    elif not downloads_needed(bench.graph, [bench.checkpoint]):
+        warm_up_encoders([bench.model(one) for one in (bench.checkpoint, bench.backbone) if one])
     earlier, *choices = current().typed or EXAMPLE
     with st.form("typed"):
         text = st.text_area("Question", earlier)

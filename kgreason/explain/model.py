@@ -105,9 +105,11 @@ class Model:
         return self._engine.smallest_change(explanation)
 
     def warm_up(self, question: Question | None = None) -> None:
-        """Load the model, and run it on `question` if that needs no download, so that the first edit is quick."""
+        """Get ready to edit `question` or, without one, to read new text. Nothing is downloaded."""
         engine = self._engine
-        if question is not None and not engine.downloads(question, NO_EDITS):
+        if question is None:
+            engine.predictor.load_encoders()
+        elif not engine.downloads(question, NO_EDITS):
             engine.with_effects(engine.explain(question, NO_EDITS))
 
     def downloads(self, question: Question, edits: Edits = NO_EDITS) -> list[str]:

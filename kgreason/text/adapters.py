@@ -2,7 +2,6 @@
 
 import copy
 import re
-import threading
 from functools import cache
 from typing import Any, Literal
 
@@ -10,10 +9,9 @@ from torch import nn
 
 from kgreason.devices import default_device
 from kgreason.errors import InputError
-from kgreason.text.pretrained import identity, load_pretrained
+from kgreason.text.pretrained import LOADING, identity, load_pretrained
 
 _TARGETS = {"attention": r".*\.(query|value|q|v|q_lin|v_lin)", "all": r".*\.layer\..*"}
-_loading = threading.Lock()
 
 
 def adaptable(
@@ -25,14 +23,15 @@ def adaptable(
     masked_lm: bool = False,
 ) -> tuple[Any, Any]:
     """The tokenizer, and a private copy of the model in which exactly the tuned weights require gradients."""
-    with _loading:
+    with LOADING:
         tokenizer, base = _base(name, identity(name), masked_lm)
     shared = {} if tuning == "full" else {id(weight): weight for weight in base.parameters()}
     model = copy.deepcopy(base, shared)
     if tuning == "full":
         model.requires_grad_(True)
     if tuning == "lora":
-        from peft import LoraConfig, inject_adapter_in_model
+        with LOADING:
+            from peft import LoraConfig, inject_adapter_in_model
 
         linear = [path for path, module in model.named_modules() if isinstance(module, nn.Linear)]
         targets = [path for path in linear if re.fullmatch(_TARGETS[modules], path)]

@@ -1,5 +1,6 @@
 """Finding and loading a Hugging Face model, from a name or a folder."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from kgreason.storage import file_fingerprint, fingerprint
 
 _FILES = ("*.json", "*.txt", "*.model", "*.safetensors", "*.bin")
 _WHOLE = "Save or download the model and its tokenizer again."
+# Dashboard tabs are threads. Two may neither import transformers nor reconfigure a fast tokenizer at once.
+LOADING = threading.Lock()
 
 
 def identity(name: str) -> str:

@@ -1,6 +1,5 @@
 """Frozen sentence vectors, for concept names and relevance scores. Torch loads only when the cache misses."""
 
-import threading
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from kgreason.progress import progress
 from kgreason.storage import fingerprint
-from kgreason.text.pretrained import identity, load_pretrained
+from kgreason.text.pretrained import LOADING, identity, load_pretrained
 from kgreason.text.vector_cache import VectorCache
 
 _MAX_TOKENS = 256
@@ -28,11 +27,15 @@ class SentenceEncoder:
         """`[len(texts), F]` for at least one text."""
         return self.cache.get(texts, lambda positions: self._encode([texts[p] for p in positions]))
 
+    def load(self) -> tuple[Any, Any]:
+        with LOADING:
+            return _load(self.name, self.cache.namespace)
+
     def _encode(self, texts: list[str]) -> NDArray[np.int8]:
         import torch
 
-        with _loading:
-            tokenizer, model = _load(self.name, self.cache.namespace)
+        tokenizer, model = self.load()
+        with LOADING:
             tokens = tokenizer(texts, truncation=True, max_length=_MAX_TOKENS)["input_ids"]
         lengths = np.array([len(ids) for ids in tokens])
         vectors = np.empty((len(texts), model.config.hidden_size), np.int8)
@@ -52,10 +55,6 @@ def unit(vectors: NDArray[Any]) -> NDArray[np.float32]:
     """Rows scaled to length 1."""
     rows = vectors.astype(np.float32)
     return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-6)
-
-
-# Dashboard tabs are threads, and a fast tokenizer is not safe to reconfigure from two at once.
-_loading = threading.Lock()
 
 
 @cache

@@ -23,6 +23,7 @@ from kgreason.runs.weights import Weights
 from kgreason.text.cached import CachedEncoder, TextRows
 from kgreason.text.entries import Lookup, dictionary_fingerprint
 from kgreason.text.pretrained import check_unchanged, is_downloaded
+from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.trained import load_trained
 from kgreason.training.inputs import Inputs
 
@@ -76,6 +77,12 @@ class Predictor:
         if self.dictionary and not self.dictionary.knows(questions):
             names += filter(None, [settings.dictionary.encoder, settings.dictionary.sense_encoder])
         return [name for name in dict.fromkeys(names) if not is_downloaded(name)]
+
+    def load_encoders(self) -> None:
+        """Do now what the first new text would wait for, unless that needs a download."""
+        if all(map(is_downloaded, self.settings.encoders)):
+            SentenceEncoder(self.settings.retrieval.concept_encoder).load()
+            _ = self.reasoner.encoder or self.text.encoder
 
     def _subgraphs(self, questions: Sequence[Question]) -> Subgraphs:
         if not backbone_class(self.settings.backbone).reads_graph:
