@@ -34,6 +34,7 @@ st.text(st.session_state.count)
 STOPWATCH = """selector => {
   const read = () => document.querySelector(selector)?.textContent, before = read();
   let start;
+  window.giveUp = (what) => new Promise((_, reject) => setTimeout(reject, 30000, Error(`${what} did not change`)));
   window.addEventListener("pointerup", () => (start = performance.now()), { capture: true, once: true });
   window.elapsed = new Promise((resolve) => new MutationObserver((_, observer) => {
     if (read() === before || !read()) return;
@@ -46,7 +47,7 @@ STOPWATCH = """selector => {
 def timed(page: Page, selector: str, click: Callable[[], object]) -> float:
     page.evaluate(STOPWATCH, selector)
     click()
-    return page.evaluate("window.elapsed")
+    return page.evaluate("selector => Promise.race([window.elapsed, window.giveUp(selector)])", selector)
 
 
 def row(work: str, times: list[float], reference: list[float], target: str) -> Row:

@@ -23,8 +23,9 @@ from kgreason.graph.sources import open_graph
 from kgreason.graph.subgraphs import SIMILARITIES, Subgraphs
 from kgreason.models.backbone import Backbone, Output, backbone_class
 from kgreason.models.reasoner import Batch, Reasoner, by_question
+from kgreason.models.selector import Selector
 from kgreason.runs.recipe import load_recipe
-from kgreason.runs.settings import EncoderSettings, RetrievalSettings, Sizes
+from kgreason.runs.settings import EncoderSettings, RetrievalSettings, SelectorSettings, Sizes
 from kgreason.text.features import Text
 from tests.contract import assert_same_gradients
 from tests.graphs import random_text
@@ -38,7 +39,7 @@ _QAGNN = {"width": 200, "layers": 5}
 def run() -> list[Row]:
     questions = load_questions("csqa:dev").questions[:_QUESTIONS]
     subgraphs = retrieve(open_graph("conceptnet"), questions, RetrievalSettings(max_nodes=200))
-    return [_qagnn(subgraphs), _rgcn(subgraphs), _mhgrn(subgraphs), _ibks(questions, subgraphs)]
+    return [_qagnn(subgraphs), _rgcn(subgraphs), _mhgrn(subgraphs), *_ibks(questions, subgraphs)]
 
 
 def _qagnn(subgraphs: Subgraphs) -> Row:
@@ -79,9 +80,8 @@ def _mhgrn(subgraphs: Subgraphs) -> Row:
     return Row("MHGRN step, 3 hops, width 100", steps.ours(), reference, dense, "3x", steps.size)
 
 
-def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> Row:
+def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> list[Row]:
     encoder = EncoderSettings(name="bert-base-uncased", packed=False, pooling="first", tuning="full", joint=True)
-    # The paper's selector, which costs more than the default one.
     paper = load_recipe("csqa-roberta-large").runs(["qagnn-ibks"])[0].settings
     settings = paper.model_copy(update={"encoder": encoder, "backbones": {"qagnn": _QAGNN}})
     reasoner = Reasoner(settings, _sizes(subgraphs, 768)).cpu().train()
@@ -94,12 +94,22 @@ def _ibks(questions: Sequence[Question], subgraphs: Subgraphs) -> Row:
         output, selection = reasoner(Batch(choices, tokens, replace(graphs)))
         (cross_entropy(by_question(output.logits, choices), answers) + selection.penalty.mean()).backward()
 
-    # The two alternate, because their difference is small beside a drift in the machine's speed.
-    selectors = (reasoner.selector, None)
+    # They alternate, because their difference is small beside a drift in the machine's speed.
+    default = Selector(SelectorSettings(), reasoner.backbone.sizes, reasoner.backbone.width)
+    selectors = (default, reasoner.selector, None)
     rounds = [[median_seconds(partial(step, s), 1, warm_up=int(n == 0)) for s in selectors] for n in range(3)]
-    selected, plain = np.median(rounds, axis=0).tolist()
-    work = "QA-GNN step with IBKS, tuning bert-base-uncased"
-    return Row(work, selected, "the same without IBKS", plain, "at most 25% more", f"{selected / plain - 1:.0%} more")
+    *selected, plain = np.median(rounds, axis=0).tolist()
+    return [
+        Row(
+            f"QA-GNN step tuning bert-base-uncased, {kind} selector",
+            seconds,
+            "no selector",
+            plain,
+            "at most 1.25x",
+            f"{seconds / plain - 1:.0%} more",
+        )
+        for kind, seconds in zip(("the default", "the paper's"), selected, strict=True)
+    ]
 
 
 def _sizes(subgraphs: Subgraphs, text: int) -> Sizes:
