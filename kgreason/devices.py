@@ -17,4 +17,5 @@ def default_device() -> torch.device:
 def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
     """bfloat16 where the hardware has it, and only in training, so that predictions agree across devices."""
     native = device.type == "cuda" or (device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False))
-    return torch.autocast(device.type, torch.bfloat16, enabled=training and native)
+    wanted = training and not os.environ.get("KGREASON_FLOAT32")
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,18 @@ import pytest
 def session_home(tmp_path_factory):
     """Tests share caches with each other, never with the user."""
     os.environ["KGREASON_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def float32():
+    """Tests compare updates more finely than bfloat16 rounds, and must not depend on whether the CPU has it."""
+    os.environ["KGREASON_FLOAT32"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def main_module(monkeypatch):
+    """Streamlit's AppTest leaves its script as `__main__`, which later child processes would run."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture
