@@ -154,3 +154,9 @@ def test_local_runs_are_marked_and_a_damaged_one_hides_nothing(tmp_path, monkeyp
 def test_names_stay_text_in_markdown():
     lines = Table("T", ["Name", "N"], [["a|b\n<i>![x](y)", "1"]]).markdown().splitlines()
     assert lines[-1] == r"| a\|b \<i>!\[x](y) | 1   |" and len({len(line) for line in lines[2:]}) == 1
+
+
+def test_runs_are_seeds_of_one_model_whatever_the_parts_that_it_does_not_use():
+    results = stored_results()
+    runs = results.seeds(results.records["csqa-small/qagnn"])
+    assert [run.settings.seed for run in runs] == [0, 1, 2]
