@@ -16,6 +16,7 @@ from kgreason.explain.model import Model
 from kgreason.runs.store import RECORD, SHIPPED, Checkpoint, checkpoint_names, local_root, open_checkpoint
 
 _warmed: WeakSet[Model] = WeakSet()
+_reading: WeakSet[Model] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -74,31 +75,19 @@ def is_warm(model: Model) -> bool:
     return model in _warmed
 
 
-def warm_up_encoders(models: list[Model]) -> None:
-    """While a person types."""
-
-    def work() -> None:
-        for model in models:
-            with suppress(InputError):
-                model.warm_up()
-
-    Thread(target=work, daemon=True).start()
-
-
-def warm_up(models: list[Model], question: Question) -> None:
-    """Load torch and the models behind the screen, so that the first edit is quick."""
+def warm_up(models: list[Model], question: Question | None = None) -> None:
+    """Load torch and the models behind the screen, for the first edit or, without a question, while a person types."""
 
     def work(cold: list[Model]) -> None:
         for model in cold:
-            try:
+            # The page reports a fault when the model is needed.
+            with suppress(InputError):
                 model.warm_up(question)
-            except InputError:
-                continue  # The page reports it when the model is needed.
         # Torch's million objects would make every full collection a visible pause.
         if is_first:
             gc.freeze()
 
-    is_first = not _warmed
-    if cold := [model for model in models if model not in _warmed]:
-        _warmed.update(cold)
+    is_first, started = not (_warmed or _reading), _warmed if question else _reading
+    if cold := [model for model in models if model not in started]:
+        started.update(cold)
         Thread(target=work, args=(cold,), daemon=True).start()

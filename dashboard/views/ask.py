@@ -7,7 +7,7 @@ import streamlit as st
 from components.address import change, current
 from components.bench import Bench, downloads_needed, the_bench
 from components.board import board, button, call
-from components.catalog import warm_up_encoders
+from components.catalog import warm_up
 from components.costs import Cost, missing_encoders
 from components.markup import heading, hint, notice, write
 from components.shell import delete_upload, pick_graph
@@ -41,7 +41,7 @@ def typed_question(bench: Bench) -> None:
         needs = "; ".join(Cost((), encoders, 0).items())
         write(notice(f"New text needs a download, which you will be asked to confirm. {needs}."))
     elif not downloads_needed(bench.graph, [bench.checkpoint]):
-        warm_up_encoders([bench.model(one) for one in (bench.checkpoint, bench.backbone) if one])
+        warm_up([bench.model(one) for one in (bench.checkpoint, bench.backbone) if one])
     earlier, *choices = current().typed or EXAMPLE
     with st.form("typed"):
         text = st.text_area("Question", earlier)

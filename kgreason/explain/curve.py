@@ -12,7 +12,7 @@ from kgreason.graph.batch import GraphBatch
 from kgreason.models import gating
 from kgreason.models.selector import Selection
 from kgreason.runs.intervals import proportion
-from kgreason.training.evaluation import CONTROLS, OWN, Policy, score
+from kgreason.training.evaluation import CONTROLS, Policy, score
 from kgreason.training.predictor import Predictor
 
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
@@ -47,7 +47,7 @@ def share_curve(predictor: Predictor, questions: QuestionSet) -> Curve:
     names = list(_RANKINGS) if reasoner.selector else ["prior", "random"]
     policies = {f"{name} {share}": keeping(name, share) for name in names for share in _SHARES}
     ends = {name: CONTROLS[name] for name in ("no_edges", "all_edges")}
-    scores = score(reasoner, predictor.prepare(answered), OWN | ends | policies)
+    scores = score(reasoner, predictor.prepare(answered), ends | policies)
     gold = np.array([question.answer for question in answered])
     accuracy = {name: proportion(result.predictions == gold) for name, result in scores.items()}
     return Curve(

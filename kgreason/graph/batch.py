@@ -69,6 +69,11 @@ class GraphBatch:
         """The number of concept nodes, and so the index of the first context node."""
         return len(self.node_type) - self.size
 
+    @property
+    def choice_similarity(self) -> Tensor:
+        """`[N]` rises with the cosine between the concept and its subgraph's choice."""
+        return self.x[:, -1]
+
     @cached_property
     def triple_graph(self) -> Tensor:
         return self.node_graph[self.head]

@@ -9,8 +9,8 @@ from kgreason.graph.batch import GraphBatch, mix
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.sparse import segment_sum
 
-Prior = Literal["direct", "paths", "distance", "relevance"]
-# How far one standard deviation of relevance moves the relevance prior, in logits.
+Prior = Literal["direct", "paths", "distance", "relevance", "choice"]
+# How far one standard deviation of relevance moves a graded prior, in logits.
 _RELEVANCE_SLOPE = 1.5
 
 
@@ -46,7 +46,7 @@ def direct_first(graphs: GraphBatch) -> Tensor:
 
 
 def prior(graphs: GraphBatch, kind: Prior, p1: float, p2: float) -> Tensor:
-    """`[T]` prior keep probabilities: p1 on connecting triples and p2 elsewhere, by one of four readings."""
+    """`[T]` prior keep probabilities: p1 on connecting triples and p2 elsewhere, by one of five readings."""
     head, tail = graphs.node_type[graphs.head], graphs.node_type[graphs.tail]
     rest = torch.full(graphs.head.shape, p2, device=head.device)
     if kind == "distance":
@@ -57,8 +57,11 @@ def prior(graphs: GraphBatch, kind: Prior, p1: float, p2: float) -> Tensor:
         bridge &= graphs.node_type == NodeType.OTHER
         on_path = bridge[graphs.head] & (tail != NodeType.OTHER) | bridge[graphs.tail] & (head != NodeType.OTHER)
         rest = rest.masked_fill(on_path, p1)
-    if kind == "relevance":
+    if kind in ("relevance", "choice"):
         score = -(graphs.relevance[graphs.head] + graphs.relevance[graphs.tail])
+        if kind == "choice":
+            # The farther end counts, or every triple of the choice's own concept would rank high.
+            score = torch.minimum(graphs.choice_similarity[graphs.head], graphs.choice_similarity[graphs.tail])
         score = score - graph_mean(score, graphs)[graphs.triple_graph]
         spread = graph_mean(score**2, graphs).sqrt()[graphs.triple_graph] + 1e-3
         rest = torch.sigmoid(rest.logit() + _RELEVANCE_SLOPE * (score / spread).clamp(-3, 3))

@@ -112,7 +112,4 @@ def conditions(record: Record) -> str:
 def _experiment(record: Record) -> str:
     """Data counts by its content, since the same file may be named in several ways."""
     data = record.train_fingerprint, record.metrics["dev"].fingerprint, record.graph.fingerprint
-    # Parts that a model does not use hold the defaults of the day it was trained.
-    settings = record.settings
-    unused = ["selector"] * (not settings.selects) + ["dictionary"] * (settings.dictionary.injection == "none")
-    return fingerprint(settings.model_dump(exclude={"seed", "data", *unused}), data)
+    return fingerprint(record.settings.model_dump(exclude={"seed", "data", *record.settings.unused}), data)

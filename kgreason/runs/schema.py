@@ -1,5 +1,6 @@
 """What all settings share. Unknown keys and values out of range are rejected."""
 
+from operator import not_
 from typing import Annotated
 
 from pydantic import (
@@ -29,6 +30,8 @@ class Schedule(Settings):
     batch_size: PositiveInt = 32
     micro_batch_size: PositiveInt | None = None
     """Questions in memory at once: by default the batch on a GPU, and 16 on a CPU. It does not change the update."""
+    by_length: bool = Field(default=False, exclude_if=not_)
+    """Draw each batch from examples of similar length, which spares an encoder most of its padding."""
     learning_rate: PositiveFloat = 1e-3
     decay: bool = True
     """Warm up over 6% of the steps, then fall linearly to zero. The papers keep the rate constant."""

@@ -1,6 +1,7 @@
 """Everything that defines one training run."""
 
-from typing import Literal
+from operator import not_
+from typing import ClassVar, Literal
 
 from pydantic import (
     Field,
@@ -50,24 +51,36 @@ class EncoderSchedule(Schedule):
 
 
 class EncoderSettings(Settings):
-    """The language model that reads the question and its choices."""
+    """The language model that reads the question and its choices.
+
+    Fields with `exclude_if` are left out at their defaults, so that the keys of stored runs and vectors still match.
+    """
+
+    SHAPE: ClassVar = frozenset({"packed", "pooling", "prompt"})
+    """How questions are laid out as tokens and read back as vectors."""
 
     name: str = MINILM
     packed: bool = True
     """One sequence per question, in which the choices cannot see each other. Else one sequence per choice."""
     pooling: Literal["choice", "first"] = "choice"
     """The mean of the choice's own tokens, or the first token (of the choice, when packed)."""
+    prompt: bool = Field(default=False, exclude_if=not_)
+    """Read `Q: question A: choice` as one text. Else they are the tokenizer's pair of texts."""
     max_question_tokens: PositiveInt = 128
     """A longer question loses its beginning, but never its last sentence."""
     tuning: Literal["frozen", "lora", "full"] = "frozen"
     lora_rank: PositiveInt = 8
     lora_modules: Literal["attention", "all"] = "all"
+    dropout: bool = Field(default=True, exclude_if=bool)
+    """Whether the encoder's own dropout applies while it is tuned."""
     joint: bool = False
     """Tune with the graph model, as the papers do. Else tune once on text alone, and cache the vectors."""
     frozen_epochs: NonNegativeInt = 0
     """When joint: epochs in which only the graph model learns."""
     folds: Literal[0, 2, 3, 4, 5] = 0
     """When not joint: a training question's vectors come from an encoder tuned on the other folds."""
+    from_folds: bool = Field(default=False, exclude_if=not_)
+    """With folds: the adapter starts from the mean of the folds' adapters, so that their training is not lost."""
     seed: NonNegativeInt = 0
     """When not joint: its own seed, so that the runs of a sweep share one adapter."""
     schedule: EncoderSchedule = EncoderSchedule()
@@ -85,7 +98,7 @@ class SelectorSettings(Settings):
     """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
     detach: bool = True
     """No gradient through the first pass, which would teach it to signal its answer through the gates."""
-    prior: Literal["direct", "paths", "distance", "relevance"] = "relevance"
+    prior: Literal["direct", "paths", "distance", "relevance", "choice"] = "relevance"
     p1: Probability = 0.95
     p2: Probability = 0.15
     penalty: Literal["kl", "sparsity"] = "kl"
@@ -121,6 +134,11 @@ class RunSettings(Settings):
     @property
     def selects(self) -> bool:
         return self.model.endswith("-ibks")
+
+    @property
+    def unused(self) -> list[str]:
+        """The parts that this model does not read, which must not tell two runs apart."""
+        return ["selector"] * (not self.selects) + ["dictionary"] * (self.dictionary.injection == "none")
 
     @property
     def sentence_encoders(self) -> list[str]:

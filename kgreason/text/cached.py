@@ -45,9 +45,12 @@ class TextRows:
 class CachedEncoder:
     """Loads the encoder only when it meets a text for the first time."""
 
-    def __init__(self, settings: EncoderSettings, adapter: Weights | None, per_layer: bool = False) -> None:
-        self.settings, self.adapter, self.per_layer = settings, adapter, per_layer
-        reading = settings.model_dump(include={"packed", "pooling", "max_question_tokens"})
+    def __init__(
+        self, settings: EncoderSettings, adapter: Weights | None, per_layer: bool = False, for_training: bool = False
+    ) -> None:
+        """`for_training` is for an adapter that never predicts, and so may read in the precision of training."""
+        self.settings, self.adapter, self.per_layer, self.for_training = settings, adapter, per_layer, for_training
+        reading = settings.model_dump(include={*settings.SHAPE, "max_question_tokens"})
         key = fingerprint(identity(settings.name), reading, adapter and adapter.hash, per_layer)
         self.cache = VectorCache(f"choices-{key}", np.float16)
 
@@ -55,7 +58,10 @@ class CachedEncoder:
     def encoder(self) -> "Encoder":
         from kgreason.text.encoder import Encoder
 
-        return Encoder(self.settings, self.adapter).eval()
+        encoder = Encoder(self.settings, self.adapter).eval()
+        if self.for_training:
+            encoder.lower_precision()
+        return encoder
 
     def knows(self, questions: Sequence[Question]) -> bool:
         return not self.cache.missing(_pairs(questions))

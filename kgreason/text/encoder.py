@@ -44,10 +44,31 @@ class Encoder(nn.Module):
         if adapter is not None:
             load_trained(self, adapter)
             self.requires_grad_(False)
+        if not settings.dropout:
+            for module in self.model.modules():
+                if isinstance(module, nn.Dropout):
+                    module.p = 0
+        self.imprecise = False
         self.tail = nn.ModuleList()
         if fused_layers:
             layers = self.model.encoder.layer
             self.model.encoder.layer, self.tail = layers[:-fused_layers], layers[-fused_layers:]
+
+    def lower_precision(self) -> None:
+        """For an encoder that only serves training: where that is in bfloat16, stay in it, frozen weights too.
+
+        Autocast would round the same weights again in every pass, and send each LoRA input through float32.
+        """
+        self.imprecise = True
+        with mixed_precision(self.model.device, True):
+            if not torch.is_autocast_enabled(self.model.device.type):
+                return
+        for module in self.model.modules():
+            if isinstance(module, nn.Linear) and not module.weight.requires_grad:
+                # A new parameter, since other encoders share the old one.
+                module.weight = nn.Parameter(module.weight.bfloat16(), requires_grad=False)
+            if hasattr(module, "cast_input_dtype_enabled"):
+                module.cast_input_dtype_enabled = False
 
     def forward(self, tokens: Sequence[Tokens], per_layer: bool = False) -> Text:
         device = self.model.device
@@ -59,7 +80,7 @@ class Encoder(nn.Module):
             inputs = {"attention_mask": mask, "position_ids": batch.positions + self.first_position}
         if getattr(self.model.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = batch.in_choice.long()
-        with mixed_precision(device, self.training):
+        with mixed_precision(device, self.training or self.imprecise):
             output = self.model(input_ids=batch.ids, output_hidden_states=per_layer, **inputs)
 
         def pool(states: Tensor) -> Tensor:

@@ -51,18 +51,24 @@ class Packer:
         after_first, second = len(parts) - parts[::-1].index(0), parts.index(1)
         self.before_question, self.after_question = ids[: parts.index(0)], ids[after_first : after_first + 1]
         self.before_choice, self.after_choice = ids[after_first + 1 : second], ids[len(parts) - parts[::-1].index(1) :]
-        self.specials = parts.count(None)
+        if settings.prompt:
+            asks, answers = tokenizer(["Q:", " A:"], add_special_tokens=False)["input_ids"]
+            self.before_question, self.after_question, self.before_choice = self.before_question + asks, answers, []
+        self.specials = len(self.before_question + self.after_question + self.before_choice + self.after_choice)
 
     def tokenize(self, questions: Sequence[Question]) -> list[Tokens]:
+        # A leading space gives byte-level tokenizers the form that a word has inside a sentence.
+        asked = [" " * self.settings.prompt + question.text for question in questions]
         with _tokenizing:
             # `split_special_tokens` keeps a literal "[SEP]" in a question as text.
             options = {"add_special_tokens": False, "split_special_tokens": True}
-            texts = self.tokenizer([q.text for q in questions], return_offsets_mapping=True, **options)
-            # The space gives byte-level tokenizers the form that a word has inside a sentence.
+            texts = self.tokenizer(asked, return_offsets_mapping=True, **options)
             choices = iter(self.tokenizer([f" {c}" for q in questions for c in q.choices], **options)["input_ids"])
         return [
-            self._fit(question.text, ids, offsets, [next(choices) for _ in question.choices])
-            for question, ids, offsets in zip(questions, texts["input_ids"], texts["offset_mapping"], strict=True)
+            self._fit(text, ids, offsets, [next(choices) for _ in question.choices])
+            for question, text, ids, offsets in zip(
+                questions, asked, texts["input_ids"], texts["offset_mapping"], strict=True
+            )
         ]
 
     def _fit(self, text: str, ids: list[int], offsets: list[tuple[int, int]], choices: list[list[int]]) -> Tokens:

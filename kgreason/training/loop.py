@@ -80,6 +80,18 @@ def _seed(*parts: int) -> int:
     return int(fingerprint(parts)[:15], 16)
 
 
+def epoch_batches(lengths: NDArray[np.int64], schedule: Schedule, seed: int) -> list[NDArray[np.int64]]:
+    """Every example once, in a random order."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(lengths))
+    if schedule.by_length:
+        order = order[np.argsort(lengths[order], kind="stable")]
+    batches = np.split(order, range(schedule.batch_size, len(order), schedule.batch_size))
+    if schedule.by_length:
+        random.shuffle(batches)
+    return batches
+
+
 class _Trainer:
     """Every step draws its randomness from the seed and its own number, so resuming needs no generator state."""
 
@@ -107,15 +119,14 @@ class _Trainer:
             self._validate(0)
         while not state.finished:
             epoch, done = divmod(state.step, self.steps_per_epoch)
-            order = np.random.default_rng(_seed(task.seed, epoch)).permutation(len(task.lengths))
-            size = task.schedule.batch_size
+            batches = epoch_batches(task.lengths, task.schedule, _seed(task.seed, epoch))
             task.module.train()
             with progress(f"{task.label}, epoch {epoch + 1}/{task.schedule.epochs}", self.steps_per_epoch) as advance:
                 advance(done)
-                for start in range(done * size, len(order), size):
+                for batch in batches[done:]:
                     if time.monotonic() - self.saved > _SAVE_SECONDS:
                         self._save()
-                    self._step(order[start : start + size], epoch)
+                    self._step(batch, epoch)
                     advance(1)
             self._validate(epoch + 1)
             waited = epoch + 1 - state.best_epoch

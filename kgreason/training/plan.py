@@ -4,6 +4,7 @@ import inspect
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeGuard
 
 from kgreason.data.dictionary import find_dictionary
 from kgreason.errors import InputError
@@ -14,7 +15,7 @@ from kgreason.models.backbone import backbone_class
 from kgreason.models.reasoner import build_backbone, runs_encoder
 from kgreason.runs.dictionary import DictionarySettings
 from kgreason.runs.recipe import Recipe, Run
-from kgreason.runs.settings import RunSettings, Sizes
+from kgreason.runs.settings import EncoderSettings, RunSettings, Sizes
 from kgreason.runs.store import RECORD, Checkpoint, open_checkpoint
 from kgreason.storage import file_fingerprint, fingerprint
 from kgreason.text.encoder import Encoder
@@ -25,7 +26,7 @@ from kgreason.training.splits import Splits
 from kgreason.training.tuning import folds_of
 
 # What an adapter's weights and vectors depend on.
-_READING = {"name", "packed", "pooling", "tuning", "lora_rank", "lora_modules", "joint"}
+_READING = ("name", *sorted(EncoderSettings.SHAPE), "tuning", "lora_rank", "lora_modules", "joint")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class PlannedRun:
     key: str
     encoders: dict[str, str]
     """The identities of those that are folders."""
+    held_out: bool
+    """Whether training questions are read by the folds' adapters."""
 
 
 def check_models(recipe: Recipe) -> None:
@@ -53,8 +56,7 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
     settings = run.settings
     backbone = backbone_class(settings.backbone)
     used = {"backbones": {backbone.name: backbone.resolve(settings.backbones.get(backbone.name, {}))}}
-    uses_dictionary = settings.dictionary.injection != "none"
-    unused = [part for part, needed in (("selector", settings.selects), ("dictionary", uses_dictionary)) if not needed]
+    unused = settings.unused
     settings = settings.model_copy(update=used | {part: RunSettings.model_fields[part].default for part in unused})
     probe = build_backbone(settings, Sizes(text=8, token=8, concept=8, relations=len(splits.graph.relations)))
 
@@ -63,32 +65,40 @@ def plan_run(run: Run, splits: Splits, out: Path) -> PlannedRun:
         # LoRA is left out of this check only because it is slow to set up.
         Encoder(settings.encoder.model_copy(update={"tuning": "frozen"}), fused_layers=probe.fused_layers)
     _check_other_encoders(settings, splits, backbone.reads_graph)
-    if start is None and settings.encoder.folds and settings.encoder.tuning != "frozen" and not runs_encoder(settings):
-        folds_of(splits.train, settings.encoder.folds)
+    encoder = settings.encoder
+    tunes_folds = start is None and encoder.folds > 0 and encoder.tuning != "frozen" and not encoder.joint
+    held_out = tunes_folds and not runs_encoder(settings)
+    if held_out or (tunes_folds and encoder.from_folds):
+        folds_of(splits.train, encoder.folds)
     graph = splits.graph
     if start and all(find_relation(name, start.record.graph.relations) is not None for name in graph.relations):
         graph = align_relations(graph, start.record.graph.relations)
 
     encoders = {name: identity(name) for name in settings.encoders if Path(name).is_dir()}
+    # A run that ran out of memory resumes with smaller micro-batches.
+    free: dict[str, Any] = {"training": {"micro_batch_size"}, "encoder": {"schedule": {"micro_batch_size"}}}
     key = fingerprint(
-        # A run that ran out of memory resumes with smaller micro-batches.
-        settings.model_dump(exclude={"training": {"micro_batch_size"}, "encoder": {"schedule": {"micro_batch_size"}}}),
+        settings.model_dump(exclude=free | dict.fromkeys(unused, True)),
         [split and split.fingerprint for split in (splits.train, splits.dev, splits.test)],
         graph.fingerprint,
         retrieval_version(),
         encoders,
-        uses_dictionary and _dictionary_content(settings.dictionary, start),
+        "dictionary" not in unused and _dictionary_content(settings.dictionary, start),
         start and start.fingerprint,
         # Someone who edits a backbone expects it to train again.
         Path(source := inspect.getfile(backbone.forward)).is_file() and file_fingerprint(Path(source)),
     )
-    return PlannedRun(run.name, settings, splits, graph, start, key, encoders)
+    return PlannedRun(run.name, settings, splits, graph, start, key, encoders, held_out)
+
+
+def lends_dictionary(start: Checkpoint | None, settings: DictionarySettings) -> TypeGuard[Checkpoint]:
+    return start is not None and start.record.settings.dictionary.reads_like(settings)
 
 
 def _dictionary_content(settings: DictionarySettings, start: Checkpoint | None) -> list[str]:
     options = settings.pretraining
     # An adapter from the starting checkpoint needs no dictionary to learn from, and so no download.
-    learns = options.enabled and not (start and start.record.settings.dictionary.reads_like(settings))
+    learns = options.enabled and not lends_dictionary(start, settings)
     taught = filter(None, [options.source, options.translations]) if learns else ()
     return [dictionary_fingerprint(settings), *(find_dictionary(source).fingerprint for source in taught)]
 
@@ -116,8 +126,8 @@ def _start(settings: RunSettings, out: Path) -> Checkpoint | None:
         start = open_checkpoint(out / name if (out / name / RECORD).exists() else name)
     except InputError as error:
         raise InputError(f"{error} {advice}") from None
-    ours, theirs = (s.encoder.model_dump(include=_READING) for s in (settings, start.record.settings))
-    if changed := [key for key in ours if ours[key] != theirs[key]]:
+    ours, theirs = settings.encoder, start.record.settings.encoder
+    if changed := [key for key in _READING if getattr(ours, key) != getattr(theirs, key)]:
         raise InputError(f"This run starts from {name}, which has another encoder.{changed[0]}. {advice}")
     start.weights()
     start.adapters()

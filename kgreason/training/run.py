@@ -15,7 +15,7 @@ from kgreason.devices import default_device
 from kgreason.errors import InputError
 from kgreason.graph.subgraphs import SIMILARITIES
 from kgreason.models.injection import knowledge_width
-from kgreason.models.reasoner import by_question, runs_encoder
+from kgreason.models.reasoner import by_question
 from kgreason.runs.checkpoint import GraphRecord, Record
 from kgreason.runs.settings import Sizes
 from kgreason.runs.weights import Weights
@@ -25,7 +25,7 @@ from kgreason.text.sentences import SentenceEncoder
 from kgreason.text.trained import load_trained
 from kgreason.training.evaluation import answers, evaluate, score
 from kgreason.training.loop import Rate, Task, fit
-from kgreason.training.plan import PlannedRun
+from kgreason.training.plan import PlannedRun, lends_dictionary
 from kgreason.training.predictor import Predictor
 from kgreason.training.pretraining import pretrain_dictionary
 from kgreason.training.processes import Processes
@@ -50,7 +50,7 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
     started = _load_start(plan, predictor, processes)
 
     held_out = None
-    if settings.encoder.folds and "text" in adapters and not plan.start and not runs_encoder(settings):
+    if plan.held_out:
         held_out = held_out_rows(settings.encoder, splits.train, splits.dev, processes, reasoner.per_layer)
     train, dev = predictor.prepare(splits.train.questions, held_out), predictor.prepare(splits.dev.questions)
     if cut := int(train.truncated.sum()):
@@ -111,7 +111,7 @@ def _adapters(plan: PlannedRun, processes: Processes) -> tuple[dict[str, Weights
     measured: dict[str, float] = {}
     # The dictionary comes first, so that one too small to learn from is refused before the long work.
     if settings.dictionary.injection != "none":
-        if start and start.record.settings.dictionary.reads_like(settings.dictionary):
+        if lends_dictionary(start, settings.dictionary):
             dictionary, measured = start.adapters().get("dictionary"), start.record.pretraining
         else:
             dictionary, measured = pretrain_dictionary(settings.dictionary, processes)

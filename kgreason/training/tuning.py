@@ -18,6 +18,7 @@ from kgreason.text.cached import CachedEncoder, TextRows
 from kgreason.text.encoder import Encoder
 from kgreason.text.packing import Tokens
 from kgreason.text.pretrained import identity
+from kgreason.text.trained import load_trained
 from kgreason.training.loop import Task, fit
 from kgreason.training.processes import Processes
 from kgreason.training.resume import read_state
@@ -27,16 +28,25 @@ def tune_adapter(
     settings: EncoderSettings, train: QuestionSet, dev: QuestionSet, processes: Processes, fold: int | None = None
 ) -> Weights:
     """The tuned weights and their scoring vector. With `fold`, that fold of `train` is left out."""
-    described = settings.model_dump(exclude={"name": True, "folds": True, "schedule": {"micro_batch_size"}})
-    part = None if fold is None else (fold, settings.folds)
+    described = settings.model_dump(
+        exclude={"name": True, "folds": True, "from_folds": True, "schedule": {"micro_batch_size"}}
+    )
+    merged = settings.folds if fold is None and settings.from_folds else 0
+    part = (merged or None) if fold is None else (fold, settings.folds)
     key = fingerprint("adapter", identity(settings.name), described, train.fingerprint, dev.fingerprint, part)
     # Looking first spares loading the encoder.
     if (state := processes.from_writer(read_state(key))) and state.finished:
         return Weights(state.best)
 
+    folds = np.unique(folds_of(train, merged)).tolist() if merged else []
+    starts = [tune_adapter(settings, train, dev, processes, each).arrays for each in folds]
     questions = [q for q in train.questions if fold is None or _fold(q, settings.folds) != fold]
     torch.manual_seed(settings.seed)
     encoder = Encoder(settings)
+    encoder.lower_precision()
+    if starts:
+        # The folds' adapters grew from the same first weights, which is what lets them be averaged.
+        load_trained(encoder, Weights({name: np.mean([start[name] for start in starts], 0) for name in starts[0]}))
     tokens, dev_tokens = encoder.packer.tokenize(questions), encoder.packer.tokenize(dev.questions)
     gold = torch.tensor([question.answer for question in questions], device=encoder.model.device)
     dev_order = sorted(range(len(dev_tokens)), key=lambda index: len(dev_tokens[index]))
@@ -71,7 +81,8 @@ def held_out_rows(
     """
     folds, blocks = folds_of(train, settings.folds), []
     for fold in np.unique(folds).tolist():
-        encoder = CachedEncoder(settings, tune_adapter(settings, train, dev, processes, fold), per_layer)
+        adapter = tune_adapter(settings, train, dev, processes, fold)
+        encoder = CachedEncoder(settings, adapter, per_layer, for_training=True)
         blocks.append(encoder.encode([train.questions[index] for index in np.flatnonzero(folds == fold)]).rows)
     by_fold = np.repeat(folds, [len(question.choices) for question in train.questions]).argsort(kind="stable")
     return TextRows(np.concatenate(blocks)[by_fold.argsort()])

@@ -38,7 +38,13 @@ def test_the_relevance_prior_favours_triples_between_relevant_concepts(drawn):
     assert (prior[:2] == P1).all() and prior[3] == prior[4] > prior[2] == prior[6] > P2 > prior[5] > prior[7] > 0
 
 
-@pytest.mark.parametrize("kind", ["direct", "paths", "distance", "relevance"])
+def test_the_choice_prior_ranks_a_triple_by_the_end_that_is_less_like_the_choice(drawn):
+    drawn.x[:6, -1] = torch.tensor([0.0, 1, 9, 3, 2, -1])
+    prior = gating.prior(drawn, "choice", P1, P2)
+    assert (prior[:2] == P1).all() and prior[4] > prior[6] > prior[5] > prior[2] == prior[3] > prior[7] > 0
+
+
+@pytest.mark.parametrize("kind", ["direct", "paths", "distance", "relevance", "choice"])
 def test_a_prior_does_not_depend_on_the_batch(kind):
     subgraphs = random_subgraphs()
     alone = [gating.prior(collate(subgraphs.take(np.array([g]))), kind, P1, P2) for g in range(len(subgraphs))]

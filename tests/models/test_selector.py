@@ -36,7 +36,7 @@ def means(values):
     return torch.stack([part.sum() / max(len(part), 1) for part in values.split(GRAPHS.triple_count.tolist())])
 
 
-@pytest.mark.parametrize("prior", ["direct", "paths", "distance", "relevance"])
+@pytest.mark.parametrize("prior", ["direct", "paths", "distance", "relevance", "choice"])
 @pytest.mark.parametrize("features", [False, True])
 def test_the_penalty_is_beta_times_the_mean_kl_from_the_selection_to_the_prior(prior, features):
     selection = build(prior=prior, p1=0.7, p2=0.1, beta=0.3, features=features)(TEXT, GRAPHS, NODES)

@@ -11,7 +11,7 @@ from kgreason.errors import InputError
 from kgreason.runs.schema import MINILM
 from kgreason.runs.settings import EncoderSettings
 from kgreason.text.encoder import Encoder
-from kgreason.text.trained import trained_parameters, trained_weights
+from kgreason.text.trained import load_trained, trained_parameters, trained_weights
 from tests.farmyard import write_encoder
 
 CLOSE = {"rtol": 1e-4, "atol": 5e-5}
@@ -62,6 +62,37 @@ def test_one_sequence_per_choice_is_the_plain_pair_encoding(names, kind):
 
 
 @pytest.mark.parametrize("kind", ["minilm", "roberta"])
+def test_a_prompt_has_the_tokens_of_the_whole_text(names, kind):
+    packer = build(names[kind], prompt=True).packer
+    for question, tokens in zip(QUESTIONS, packer.tokenize(QUESTIONS), strict=True):
+        whole = packer.tokenizer([f"Q: {question.text} A: {choice}" for choice in question.choices])["input_ids"]
+        assert [tokens.question + choice for choice in tokens.choices] == whole
+
+
+@pytest.mark.parametrize("dropout", [True, False])
+def test_only_dropout_makes_two_training_passes_differ(names, dropout):
+    encoder = build(names["bert"], tuning="lora", dropout=dropout).train()
+    assert torch.equal(read(encoder, QUESTIONS), read(encoder, QUESTIONS)) != dropout
+
+
+def test_rounding_the_frozen_weights_once_changes_no_gradient_and_no_other_encoder(names, monkeypatch):
+    monkeypatch.setenv("KGREASON_FLOAT32", "")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    name, gradients = names["bert"], []
+    plain = read(build(name), QUESTIONS)
+    for rounded in (False, True):
+        encoder = build(name, tuning="lora", dropout=False).train()
+        load_trained(encoder, random_adapter(name, 0))
+        if rounded:
+            encoder.lower_precision()
+        encoder(encoder.packer.tokenize(QUESTIONS)).logit.sum().backward()
+        gradients.append(torch.cat([weight.grad.flatten() for weight in trained_parameters(encoder).values()]))
+    assert torch.bfloat16 in {weight.dtype for weight in encoder.parameters()}
+    assert (gradients[0] - gradients[1]).norm() < 0.02 * gradients[0].norm()
+    assert torch.equal(read(build(name), QUESTIONS), plain)
+
+
+@pytest.mark.parametrize("kind", ["minilm", "roberta"])
 @pytest.mark.parametrize("pooling", ["choice", "first"])
 def test_a_packed_choice_sees_the_question_and_no_other_choice(names, kind, pooling):
     encoder, question = build(names[kind], pooling=pooling), QUESTIONS[0]
@@ -99,8 +130,9 @@ def test_a_long_question_loses_its_beginning_but_never_its_last_sentence_or_a_ch
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet"])
-def test_text_beyond_the_encoders_own_limit_is_cut_and_counted(names, kind):
-    encoder = build(names[kind], packed=False)
+@pytest.mark.parametrize("prompt", [False, True])
+def test_text_beyond_the_encoders_own_limit_is_cut_and_counted(names, kind, prompt):
+    encoder = build(names[kind], packed=False, prompt=prompt)
     questions = [Question("a", "bee " * 500, ("hen", "cow")), Question("b", "bee?", ("hen", "cow " * 500))]
     assert [tokens.truncated for tokens in encoder.packer.tokenize(questions)] == [True, True]
     vectors = read(encoder, questions)

@@ -88,7 +88,7 @@ def test_another_setting_adapter_or_encoder_never_meets_these_vectors(name, tmp_
     settings, asked = EncoderSettings(name=name), questions()
     rows, concept = CachedEncoder(settings, None).encode(asked).rows, SentenceEncoder(name).embed(["bee"])
     assert CachedEncoder(settings, None).knows(asked) and not CachedEncoder(settings, None, True).knows(asked)
-    for change in ({"packed": False}, {"pooling": "first"}, {"max_question_tokens": 3}):
+    for change in ({"packed": False}, {"pooling": "first"}, {"prompt": True}, {"max_question_tokens": 3}):
         assert not CachedEncoder(settings.model_copy(update=change), None).knows(asked)
     tuned = EncoderSettings(name=name, tuning="lora")
     assert not CachedEncoder(tuned, trained_weights(Encoder(tuned))).knows(asked)

@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from torch.testing import assert_close
 from kgreason.runs.schema import Schedule
 from kgreason.runs.store import read_record
 from kgreason.storage import ROOT
-from kgreason.training.loop import Rate, Task, fit
+from kgreason.training.loop import Rate, Task, epoch_batches, fit
 from kgreason.training.processes import Processes
 from kgreason.training.sweep import train
 from tests.farmyard import write_encoder
@@ -31,6 +32,16 @@ def counting(accuracies, start=False, rates=None, **schedule):
     task = Task("task", "key", module, np.arange(7), loss, lambda: (next(scores), None), plan, 0, rates or {}, start)
     result = fit(task, Processes.alone())
     return result, [weight.item() for weight in module.values()], batches
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_batches_by_length_hold_every_example_once_beside_its_like_in_no_order(seed):
+    lengths = np.random.default_rng(seed).integers(10, 30, 200 + seed)
+    batches, others = (epoch_batches(lengths, Schedule(batch_size=8, by_length=True), seed + n) for n in (0, 1))
+    assert sorted(np.concatenate(batches)) == list(range(len(lengths))) and len(batches) == 25 + (seed > 0)
+    spans = [(lengths[batch].min(), lengths[batch].max()) for batch in batches]
+    assert spans != sorted(spans) and all(low[1] <= high[0] for low, high in pairwise(sorted(spans)))
+    assert set(map(frozenset, batches)) != set(map(frozenset, others))
 
 
 def test_the_first_best_epoch_is_kept_and_patience_stops_the_rest(empty_home):

@@ -6,6 +6,9 @@ import pytest
 from kgreason.data.question import QuestionSet
 from kgreason.errors import InputError
 from kgreason.text.cached import CachedEncoder
+from kgreason.text.trained import trained_weights
+from kgreason.training import tuning
+from kgreason.training.loop import fit
 from kgreason.training.predictor import Predictor
 from kgreason.training.processes import Processes
 from kgreason.training.tuning import _fold, held_out_rows, tune_adapter
@@ -41,6 +44,21 @@ def test_training_reads_held_out_rows_and_evaluation_the_shipped_adapters(farm, 
     assert np.array_equal(prepared[0].text.rows, held_out_rows(settings, TRAIN, DEV, ALONE, False).rows)
     shipped = CachedEncoder(settings, checkpoint.adapters()["text"]).encode(DEV.questions)
     assert [np.array_equal(inputs.text.rows, shipped.rows) for inputs in prepared[1:]] == [True, True]
+
+
+def test_the_adapter_can_start_from_the_mean_of_the_folds_adapters(farm, monkeypatch):
+    settings, started = farm.recipe(FOLDS).runs()[0].settings.encoder, []
+    folds = [tune_adapter(settings, TRAIN, DEV, ALONE, fold).arrays for fold in range(3)]
+    plain = tune_adapter(settings, TRAIN, DEV, ALONE)
+    monkeypatch.setattr(
+        tuning, "fit", lambda task, alone: started.append(trained_weights(task.module)) or fit(task, alone)
+    )
+    merged = tune_adapter(settings.model_copy(update={"from_folds": True}), TRAIN, DEV, ALONE)
+    # The folds are not tuned a second time.
+    (start,) = started
+    assert merged.hash not in (plain.hash, start.hash)
+    for name, array in start.arrays.items():
+        assert array == pytest.approx(sum(fold[name].astype(float) for fold in folds) / 3, abs=1e-3)
 
 
 def test_one_question_cannot_be_cut_into_folds(farm):
