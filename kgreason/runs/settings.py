@@ -98,7 +98,7 @@ class SelectorSettings(Settings):
     """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
     detach: bool = True
     """No gradient through the first pass, which would teach it to signal its answer through the gates."""
-    prior: Literal["direct", "paths", "distance", "relevance", "choice"] = "relevance"
+    prior: Literal["direct", "paths", "distance", "relevance", "choice"] = "choice"
     p1: Probability = 0.95
     p2: Probability = 0.15
     penalty: Literal["kl", "sparsity"] = "kl"
