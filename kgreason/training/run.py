@@ -29,7 +29,7 @@ from kgreason.training.plan import PlannedRun, lends_dictionary
 from kgreason.training.predictor import Predictor
 from kgreason.training.pretraining import pretrain_dictionary
 from kgreason.training.processes import Processes
-from kgreason.training.tuning import held_out_rows, tune_adapter
+from kgreason.training.tuning import calibration, held_out_rows, tune_adapter
 
 _ENCODER = "encoder."
 
@@ -52,6 +52,8 @@ def train_run(plan: PlannedRun, processes: Processes) -> Trained:
     held_out = None
     if plan.held_out:
         held_out = held_out_rows(settings.encoder, splits.train, splits.dev, processes, reasoner.per_layer)
+        if settings.encoder.from_folds:
+            reasoner.text_weight.data.fill_(calibration(predictor.text, splits.dev))
     train, dev = predictor.prepare(splits.train.questions, held_out), predictor.prepare(splits.dev.questions)
     if cut := int(train.truncated.sum()):
         processes.note(f"{plan.name}: {cut} of {len(train)} training questions were too long to be read whole.")

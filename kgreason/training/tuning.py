@@ -23,6 +23,8 @@ from kgreason.training.loop import Task, fit
 from kgreason.training.processes import Processes
 from kgreason.training.resume import read_state
 
+_FACTORS = [2 ** (step / 16) for step in range(-48, 17)]
+
 
 def tune_adapter(
     settings: EncoderSettings, train: QuestionSet, dev: QuestionSet, processes: Processes, fold: int | None = None
@@ -83,9 +85,22 @@ def held_out_rows(
     for fold in np.unique(folds).tolist():
         adapter = tune_adapter(settings, train, dev, processes, fold)
         encoder = CachedEncoder(settings, adapter, per_layer, for_training=True)
-        blocks.append(encoder.encode([train.questions[index] for index in np.flatnonzero(folds == fold)]).rows)
+        rows = encoder.encode([train.questions[index] for index in np.flatnonzero(folds == fold)]).rows.copy()
+        if settings.from_folds:
+            # The whole adapter has trained for longer, and its larger logits would drown what the graph adds to these.
+            whole = CachedEncoder(settings, tune_adapter(settings, train, dev, processes), per_layer)
+            rows[:, 0] *= calibration(encoder, dev) / calibration(whole, dev)
+        blocks.append(rows)
     by_fold = np.repeat(folds, [len(question.choices) for question in train.questions]).argsort(kind="stable")
     return TextRows(np.concatenate(blocks)[by_fold.argsort()])
+
+
+def calibration(encoder: CachedEncoder, dev: QuestionSet) -> float:
+    """The factor on the encoder's logits that makes the dev answers most likely."""
+    logits = torch.tensor(encoder.encode(dev.questions).logit, dtype=torch.float32)
+    logits = by_question(logits, [len(question.choices) for question in dev.questions])
+    gold = torch.tensor([question.answer for question in dev.questions])
+    return min(_FACTORS, key=lambda factor: cross_entropy(factor * logits, gold).item())
 
 
 def folds_of(train: QuestionSet, count: int) -> NDArray[np.int64]:

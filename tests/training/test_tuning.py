@@ -1,17 +1,18 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from kgreason.data.question import QuestionSet
+from kgreason.data.question import Question, QuestionSet
 from kgreason.errors import InputError
-from kgreason.text.cached import CachedEncoder
+from kgreason.text.cached import CachedEncoder, TextRows
 from kgreason.text.trained import trained_weights
-from kgreason.training import tuning
+from kgreason.training import run, tuning
 from kgreason.training.loop import fit
 from kgreason.training.predictor import Predictor
 from kgreason.training.processes import Processes
-from kgreason.training.tuning import _fold, held_out_rows, tune_adapter
+from kgreason.training.tuning import _fold, calibration, held_out_rows, tune_adapter
 from tests.farmyard import questions
 
 FOLDS = {"encoder": {"tuning": "lora", "folds": 3, "schedule.epochs": 1}}
@@ -59,6 +60,37 @@ def test_the_adapter_can_start_from_the_mean_of_the_folds_adapters(farm, monkeyp
     assert merged.hash not in (plain.hash, start.hash)
     for name, array in start.arrays.items():
         assert array == pytest.approx(sum(fold[name].astype(float) for fold in folds) / 3, abs=1e-3)
+
+
+@pytest.mark.parametrize("scale", [0.6, 1, 5])
+def test_calibration_finds_the_factor_that_the_answers_were_drawn_with(scale):
+    random = np.random.default_rng(0)
+    sizes = random.integers(2, 6, 4000)
+    logits = [random.normal(0, 2, size) for size in sizes]
+    drawn = [int((own + random.gumbel(size=len(own))).argmax()) for own in logits]
+    dev = QuestionSet(
+        "dev", tuple(Question("a", "?", tuple("abcde"[:n]), a) for n, a in zip(sizes, drawn, strict=True))
+    )
+    encoder = SimpleNamespace(encode=lambda _: TextRows(scale * np.concatenate(logits)[:, None].astype(np.float16)))
+    assert calibration(encoder, dev) == pytest.approx(1 / scale, rel=0.08)
+
+
+def test_a_model_on_an_adapter_from_folds_starts_calibrated_on_training_and_dev_alike(farm, monkeypatch):
+    factors = {}
+
+    def calibrate(encoder, dev):
+        return factors.setdefault(encoder.adapter.hash, 0.5 if encoder.for_training else 0.25)
+
+    for module in (tuning, run):
+        monkeypatch.setattr(module, "calibration", calibrate)
+    changes = {"encoder": FOLDS["encoder"] | {"from_folds": True}, "training.learning_rate": 1e-9}
+    checkpoint = farm.train(changes)
+    settings = checkpoint.record.settings.encoder
+    scaled, plain = (
+        held_out_rows(settings.model_copy(update={"from_folds": on}), TRAIN, DEV, ALONE, False) for on in (True, False)
+    )
+    assert len(factors) == 4 and checkpoint.weights().arrays["text_weight"] == 0.25
+    assert np.array_equal(scaled.logit, 2 * plain.logit) and np.array_equal(scaled.layers, plain.layers)
 
 
 def test_one_question_cannot_be_cut_into_folds(farm):
