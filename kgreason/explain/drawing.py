@@ -183,8 +183,12 @@ class _Sketch:
 
     def _edge(self, number: int, link: Link, layout: Layout, bend: float, via: Point, scale: float) -> DrawnEdge:
         explanation, attention, in_chain = self.explanation, self.attention[link], link in self.chain
-        # A triple that any drawn choice keeps is drawn as kept. The tooltip has each choice's own numbers.
-        edge = max(self.links[link], key=lambda seen: (seen.edge.kept, seen.choice == explanation.prediction)).edge
+
+        def precedence(seen: Sighting) -> tuple[bool, bool, bool]:
+            return seen.edge.kept, seen.edge.status not in ("kept", "filtered"), seen.choice == explanation.prediction
+
+        # A triple that any drawn choice keeps, or has edited, is drawn so. The tooltip has each choice's own numbers.
+        edge = max(self.links[link], key=precedence).edge
         width = _PLAIN if attention is None else _THINNEST + scale * attention
         lines = [f"{explanation.choices[seen.choice].text}: {_numbers(seen)}" for seen in self.links[link]]
         return DrawnEdge(

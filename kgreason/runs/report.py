@@ -11,6 +11,7 @@ from kgreason.runs.summary import CONTROLS
 from kgreason.runs.tables import Section, Table, literal, percent
 
 _SPLITS = ("dev", "test")
+_TIMES = "Times are those of the stored runs, and depend on what else the machine was doing."
 
 
 def build_report(results: Results | None = None) -> list[Section]:
@@ -74,7 +75,7 @@ def _comparisons(results: Results) -> Section:
             seeds.append([record.name, *accuracies, f"{noise.fixed:.0f}", f"{noise.broken:.0f}", percent(noise.share)])
     columns = ["Checkpoint", "Split", "Gain", "95% interval", "Fixed", "Broken", "Gain over seeds"]
     tables = [
-        Table("With selection against without", [*columns, "Time per epoch"], with_selection),
+        Table("With selection against without", [*columns, "Time per epoch"], with_selection, [_TIMES]),
         Table("With the graph against text alone", columns, with_graph),
         Table(
             "Seeds",

@@ -73,6 +73,17 @@ def test_an_edit_moves_no_node_and_is_always_drawn(model, question, explanation)
     assert_readable(after)
 
 
+@pytest.mark.parametrize(("edit", "status"), [("drop", "dropped"), ("restore", "restored")])
+def test_an_edit_shows_on_a_triple_that_one_choice_keeps_and_another_filters(
+    model, question, explanation, edit, status
+):
+    edges = [edge for choice in explanation.choices for edge in choice.edges]
+    disputed = sorted({e.triple for e in edges if e.kept} & {e.triple for e in edges if not e.kept})
+    edited = model.explain(question, effects=False, **{edit: disputed})
+    (panel,) = draw([edited], range(len(edited.choices))).panels
+    assert disputed and {edge.status for edge in panel.edges if edge.triple in disputed} == {status}
+
+
 def test_a_layered_model_gets_a_column_per_hop(tiny, question):
     explanation = tiny("inferem-ibks").explain(question)
     figure = draw([explanation], range(len(question.choices)), 20)
