@@ -39,7 +39,8 @@ def checkpoint_table(title: str, records: Sequence[Record], notes: Sequence[str]
 
 def _checkpoints(results: Results) -> Section:
     recipes = defaultdict(list)
-    for name, record in results.records.items():
+    # The models that can be opened come before the experiments that keep only their metrics.
+    for name, record in sorted(results.records.items(), key=lambda item: item[1].weights is None):
         recipes[name.partition("/")[0]].append(record)
     tables = []
     for recipe, records in recipes.items():
