@@ -14,8 +14,11 @@ def default_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
+def trains_in_bfloat16(device: torch.device) -> bool:
+    native = device.type == "cuda" or (device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False))
+    return native and not os.environ.get("KGREASON_FLOAT32")
+
+
 def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
     """bfloat16 where the hardware has it, and only in training, so that predictions agree across devices."""
-    native = device.type == "cuda" or (device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False))
-    wanted = training and not os.environ.get("KGREASON_FLOAT32")
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=training and trains_in_bfloat16(device))

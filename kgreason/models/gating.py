@@ -1,15 +1,13 @@
 """Ways of setting the gates without learning: priors, rankings and the controls built from them."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor
 
 from kgreason.graph.batch import GraphBatch, mix
 from kgreason.graph.subgraphs import NodeType
 from kgreason.models.sparse import segment_sum
+from kgreason.runs.settings import Prior
 
-Prior = Literal["direct", "paths", "distance", "relevance", "choice"]
 # How far one standard deviation of relevance moves a graded prior, in logits.
 _RELEVANCE_SLOPE = 1.5
 

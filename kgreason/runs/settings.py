@@ -14,6 +14,8 @@ from pydantic import (
 from kgreason.runs.dictionary import DictionarySettings
 from kgreason.runs.schema import MINILM, Option, Probability, Schedule, Settings
 
+Prior = Literal["direct", "paths", "distance", "relevance", "choice"]
+
 
 class RetrievalSettings(Settings):
     """How a choice's subgraph is cut from the graph."""
@@ -98,7 +100,7 @@ class SelectorSettings(Settings):
     """Tell head from tail, read node types and relevance, and learn a correction to the prior."""
     detach: bool = True
     """No gradient through the first pass, which would teach it to signal its answer through the gates."""
-    prior: Literal["direct", "paths", "distance", "relevance", "choice"] = "choice"
+    prior: Prior = "choice"
     p1: Probability = 0.95
     p2: Probability = 0.15
     penalty: Literal["kl", "sparsity"] = "kl"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from kgreason.devices import mixed_precision
+from kgreason.devices import mixed_precision, trains_in_bfloat16
 from kgreason.errors import InputError
 from kgreason.runs.settings import EncoderSettings
 from kgreason.runs.weights import Weights
@@ -59,10 +59,9 @@ class Encoder(nn.Module):
 
         Autocast would round the same weights again in every pass, and send each LoRA input through float32.
         """
+        if not trains_in_bfloat16(self.model.device):
+            return
         self.imprecise = True
-        with mixed_precision(self.model.device, True):
-            if not torch.is_autocast_enabled(self.model.device.type):
-                return
         for module in self.model.modules():
             if isinstance(module, nn.Linear) and not module.weight.requires_grad:
                 # A new parameter, since other encoders share the old one.

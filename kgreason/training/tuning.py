@@ -81,15 +81,16 @@ def held_out_rows(
     A tuned encoder is right on its own training questions far more often than on new ones, and a graph model
     trained on those vectors would learn to ignore the graph.
     """
-    folds, blocks = folds_of(train, settings.folds), []
+    folds, blocks, whole = folds_of(train, settings.folds), [], None
+    if settings.from_folds:
+        whole = calibration(CachedEncoder(settings, tune_adapter(settings, train, dev, processes), per_layer), dev)
     for fold in np.unique(folds).tolist():
         adapter = tune_adapter(settings, train, dev, processes, fold)
         encoder = CachedEncoder(settings, adapter, per_layer, for_training=True)
         rows = encoder.encode([train.questions[index] for index in np.flatnonzero(folds == fold)]).rows.copy()
-        if settings.from_folds:
+        if whole is not None:
             # The whole adapter has trained for longer, and its larger logits would drown what the graph adds to these.
-            whole = CachedEncoder(settings, tune_adapter(settings, train, dev, processes), per_layer)
-            rows[:, 0] *= calibration(encoder, dev) / calibration(whole, dev)
+            rows[:, 0] *= calibration(encoder, dev) / whole
         blocks.append(rows)
     by_fold = np.repeat(folds, [len(question.choices) for question in train.questions]).argsort(kind="stable")
     return TextRows(np.concatenate(blocks)[by_fold.argsort()])
